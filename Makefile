@@ -1,0 +1,36 @@
+# Every target does its own set-up. All that is needed beforehand is Python 3.11 or later.
+BIN := .venv/bin
+UV := $(or $(shell command -v uv),.cache/uv/bin/uv)
+
+.PHONY: install demo lint test kafka bench soak
+
+install: .venv/installed
+
+.cache/uv/bin/uv:
+	python3 -m venv .cache/uv
+	.cache/uv/bin/pip install --quiet uv
+
+.venv/installed: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen
+	touch $@
+
+demo: install
+	$(BIN)/mtlkt demo
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	UV=$(abspath $(UV)) $(BIN)/pytest
+
+kafka: install
+	$(BIN)/python -m tests.support.broker
+
+bench: install
+	$(BIN)/python -m benchmarks
+
+soak: install
+	$(BIN)/python -m tests.soak

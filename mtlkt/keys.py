@@ -1,0 +1,54 @@
+"""The keys of the tracker's rows. No key holds an id as text.
+
+s <student>                    counters, the attention memory, the latest event ids
+s <student> k <skill>          the student's rating and counters on a skill
+s <student> e <unit>           an episode; its unit is an assignment, a skill or a question
+s <student> p <page>           older event ids
+t <due> <student>              when to look for the student's absence; the row is the student's id
+d <hash>                       this table's own difficulty sums
+n <hash>                       the id behind a hash: its kind, then its text
+
+Other first bytes are free for the engines.
+"""
+
+from enum import IntEnum
+
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
+
+STATE_FORMAT = 1
+
+STUDENTS, TIMERS, SUMS, NAMES = b"s", b"t", b"d", b"n"
+SKILL, EPISODE, PAGE = b"k", b"e", b"p"
+
+
+class Kind(IntEnum):
+    """The seed of an id's hash, so that question 7 is not skill 7."""
+
+    QUESTION = 1
+    SKILL = 2
+    ASSIGNMENT = 3
+    TEMPLATE = 4
+
+
+def hash_id(kind: Kind, text: str) -> int:
+    return xxh3_64_intdigest(text.encode(), kind)
+
+
+def student_digest(student_id: str) -> bytes:
+    """Sixteen bytes: with eight, two of ten million students might share a state."""
+    return xxh3_128_digest(student_id.encode())
+
+
+def log_key(student_id: str, sequence: int) -> bytes:
+    """A student's log records sort together, in order."""
+    return student_digest(student_id) + sequence.to_bytes(8, "big")
+
+
+def name_key(hashed: int) -> bytes:
+    return NAMES + hashed.to_bytes(8, "little")
+
+
+def span(prefix: bytes) -> tuple[bytes, bytes]:
+    """The bounds of a scan for every key that starts with `prefix`."""
+    stem = prefix.rstrip(b"\xff")
+    return prefix, stem[:-1] + bytes([stem[-1] + 1])

@@ -1,0 +1,1 @@
+"""Running the tracker: the engines, RocksDB, HTTP and the command line."""
