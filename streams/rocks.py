@@ -1,0 +1,177 @@
+"""RocksDB, as both engines use it. All the tables of a process share one cache and one budget for write buffers."""
+
+import resource
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from rocksdict import (
+    AccessType,
+    BlockBasedOptions,
+    Cache,
+    DBCompressionType,
+    Options,
+    Rdict,
+    WriteBatch,
+    WriteBufferManager,
+    WriteOptions,
+)
+
+from mtlkt.errors import MtlktError
+
+Changes = Mapping[bytes, bytes | None] | Iterable[tuple[bytes, bytes | None]]  # None deletes the row.
+
+_MAIN = "default"
+_CACHE = Cache(256 << 20)
+_WRITE_BUFFERS = WriteBufferManager(256 << 20, False)
+_SNAPSHOT_ATTEMPTS = 50
+
+
+class StorageError(MtlktError):
+    """RocksDB could not open, read or write a folder."""
+
+
+class Family:
+    """One column family, to read: a `mtlkt.table.Table`."""
+
+    def __init__(self, folder: Path, rows: Rdict) -> None:
+        self.folder = folder
+        self._rows: Any = rows
+
+    def get(self, keys: list[bytes]) -> list[bytes | None]:
+        with _explained("read", self.folder):
+            return self._rows.get(keys)
+
+    def scan(self, start: bytes = b"", stop: bytes | None = None) -> Iterator[tuple[bytes, bytes]]:
+        """The rows with `start <= key < stop`, in order, as they were when the scan began."""
+        # Not `Rdict.items`: at a damaged block, it ends as if there were no more rows.
+        cursor = self._rows.iter()
+        cursor.seek(start)
+        while (key := cursor.key()) is not None and (stop is None or key < stop):
+            yield key, cursor.value()
+            cursor.next()
+        with _explained("read", self.folder):
+            cursor.status()
+
+    def last_key(self) -> bytes | None:
+        cursor = self._rows.iter()
+        cursor.seek_to_last()
+        with _explained("read", self.folder):
+            cursor.status()
+        return cursor.key()
+
+
+class RocksTable(Family):
+    """A database, read as its main column family. It is made if it is missing, and one process can hold it.
+
+    With `durable`, a write has reached the disk when it returns. Without, there is no write-ahead log: a crash loses
+    the latest writes, each one whole and in all families together.
+    """
+
+    def __init__(self, folder: Path, *, durable: bool, families: Sequence[str] = (), read_only: bool = False) -> None:
+        _allow_many_open_files()
+        access = AccessType.read_only(False) if read_only else AccessType.read_write()
+        options = _options(DBCompressionType.none())  # Packed state is rewritten often and shrinks little.
+        others = {name: _options(DBCompressionType.lz4()) for name in families}
+        with _explained("open", folder):
+            super().__init__(folder, Rdict(str(folder), options, {_MAIN: options, **others}, access))
+        self.families = {name: Family(folder, self._rows.get_column_family(name)) for name in families}
+        self._handles = {name: self._rows.get_column_family_handle(name) for name in (_MAIN, *families)}
+        self._writing = WriteOptions()
+        self._writing.sync, self._writing.disable_wal = durable, not durable
+        self._read_only = read_only
+
+    @classmethod
+    def snapshot(cls, folder: Path, families: Sequence[str] = ()) -> Self:
+        """The database as of one commit, while another process may go on writing to it.
+
+        Opening reads the list of table files, opens them all, and then reads the write-ahead logs. If the writer
+        deletes a table file meanwhile, that fails; if it deletes a log, commits could be missed in silence.
+        """
+        for attempts_left in reversed(range(_SNAPSHOT_ATTEMPTS)):
+            logs = list(folder.glob("*.log"))
+            try:
+                table = cls(folder, durable=False, families=families, read_only=True)
+            except StorageError:
+                if not attempts_left:
+                    raise
+            else:
+                if all(log.exists() for log in logs):
+                    return table
+                table.close()
+            time.sleep(0.05)
+        raise StorageError(f"{folder} changes too quickly to be read: try again when the engine is less busy")
+
+    def write(self, rows: Changes, **families: Changes) -> None:
+        """Apply these changes to the main family and to the named ones: all of them, or none."""
+        batch = WriteBatch(raw_mode=True)
+        put, delete = batch.put, batch.delete
+        for name, changes in {_MAIN: rows, **families}.items():
+            batch.set_default_column_family(self._handles[name])
+            for key, row in changes.items() if isinstance(changes, Mapping) else changes:
+                if row is None:
+                    delete(key)
+                else:
+                    put(key, row)
+        with _explained("write to", self.folder):
+            self._rows.write(batch, self._writing)
+
+    def flush(self) -> None:
+        """Make all writes so far durable."""
+        with _explained("write to", self.folder):
+            for family in (self, *self.families.values()):
+                family._rows.flush()
+
+    def close(self) -> None:
+        """Flush if the disk allows it, and let go of the folder. Closing twice is harmless."""
+        self._handles.clear()  # Each handle, like each unfinished scan, keeps the database open.
+        for family in (*self.families.values(), self):
+            if family._rows is not None and not self._read_only:
+                with suppress(Exception):  # After a failed write the flush fails too, and must not hide the cause.
+                    family._rows.close()
+            family._rows = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _options(compression: DBCompressionType) -> Options:
+    blocks = BlockBasedOptions()
+    blocks.set_block_cache(_CACHE)
+    blocks.set_bloom_filter(10, False)
+    blocks.set_cache_index_and_filter_blocks(True)  # Or they grow with the data, outside any budget.
+    blocks.set_pin_l0_filter_and_index_blocks_in_cache(True)
+    options = Options(raw_mode=True)
+    options.set_block_based_table_factory(blocks)
+    options.set_write_buffer_manager(_WRITE_BUFFERS)
+    options.set_compression_type(compression)
+    options.create_missing_column_families(True)
+    options.set_atomic_flush(True)
+    options.set_max_total_wal_size(256 << 20)  # What a restart or a snapshot may have to read.
+    options.set_keep_log_file_num(3)
+    options.set_max_log_file_size(8 << 20)
+    return options
+
+
+def _allow_many_open_files() -> None:
+    """RocksDB keeps every table file open, and a long log has more of them than the usual soft limit of 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
+
+
+@contextmanager
+def _explained(verb: str, folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if type(error) is not Exception:  # rocksdict raises RocksDB's errors as the bare class.
+            raise
+        if verb == "open" and "/LOCK: " in str(error) and "lock " in str(error):
+            raise StorageError(f"{folder} is in use by another process: stop it, or give another --state") from None
+        raise StorageError(f"cannot {verb} {folder}: {error}") from None
