@@ -1,0 +1,45 @@
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+
+def _moment(text: str) -> datetime:
+    moment = datetime.now(UTC) if text == "now" else datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def simulate(
+    out: Annotated[Path | None, Option(help="A .jsonl, .csv or .parquet file.", show_default="standard output")] = None,
+    students: Annotated[int, Option(help="The school's size.")] = 300,
+    days: Annotated[int, Option(help="Five in each seven have a lesson, of about eight answers a student.")] = 60,
+    skills: Annotated[int, Option(help="Each class works through 24 of them.")] = 24,
+    questions: Annotated[int | None, Option(help="In the whole school.", show_default="30 a skill")] = None,
+    class_size: Annotated[int, Option(help="Students in a class.")] = 25,
+    seed: Annotated[int, Option(help="Equal settings and seed give an equal log.")] = 0,
+    end: Annotated[
+        datetime | None,
+        Option(parser=_moment, metavar="now|DATE", help="When the log ends, in UTC.", show_default="2025-06-13T18:00"),
+    ] = None,
+) -> None:
+    """Write the log of a simulated school."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from mtlkt.events import Event
+    from trainer.logs import write_records
+    from trainer.simulator import School, simulate_chunks
+
+    questions = 30 * skills if questions is None else questions
+    school = School(students, days, skills, questions, class_size, seed, end or School.end)
+    console, count = Console(stderr=True), 0
+    bars = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    with write_records(out, Event) as write, bars:
+        bar = bars.add_task("Simulating", total=school.end.timestamp() - school.start)
+        for chunk in simulate_chunks(school):
+            write(chunk.events)
+            count += len(chunk.events)
+            bars.update(bar, completed=(chunk.events[-1].timestamp or school.end).timestamp() - school.start)
+    typer.echo(f"Simulated {count:,} events of a school of {students:,} students.", err=True)
