@@ -1,0 +1,134 @@
+"""The one way for a command to take logs: their options, a progress bar, refused rows and the closing summary."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mtlkt.errors import MtlktError
+
+if TYPE_CHECKING:
+    from trainer.logs import Log, ReadOptions, Refusal
+
+SHOWN_REFUSALS = 100
+
+
+def _option(help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Reading", show_default=False)
+
+
+SkillsOption = Annotated[Path | None, _option("A table of questions and their skills, for events with none.", "FILE")]
+PassMarkOption = Annotated[float | None, _option("The lowest score that counts as right.", "SCORE")]
+InputFormatOption = Annotated[str, _option("What the actions topic holds: events (default), xapi or caliper.", "NAME")]
+_PATHS = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="LOG...", help="Files or folders, compressed or not; - is standard input.", show_default=False
+    ),
+]
+
+
+def _read_options(
+    format: Annotated[
+        str | None,
+        _option(
+            "tidy, table, assistments-2009 (-2012, -2015, -2017), datashop-transactions, datashop-steps, xapi or "
+            "caliper. By default, from each file's columns or shape.",
+            "NAME",
+        ),
+    ] = None,
+    column: Annotated[
+        list[str] | None, _option("Where a field is, as in student_id=Learner. Repeat for others.", "FIELD=NAME")
+    ] = None,
+    skills: SkillsOption = None,
+    skill_model: Annotated[str | None, _option("Which of a DataShop export's skill models to use.", "NAME")] = None,
+    pass_mark: PassMarkOption = None,
+    date_format: Annotated[str | None, _option("day-first, month-first or a strftime pattern.", "FORMAT")] = None,
+    time_zone: Annotated[str, _option("The zone of times that name none. By default, UTC.", "ZONE")] = "UTC",
+    encoding: Annotated[str, _option("Of text files. By default, utf-8.", "NAME")] = "utf-8",
+    sheet: Annotated[str | None, _option("Which sheet of a workbook to read.", "NAME")] = None,
+    keep_order: Annotated[bool, _option("Do not sort rows that are out of time order.", None, "--keep-order")] = False,
+) -> "ReadOptions":
+    from trainer.logs import ReadOptions
+
+    if wrong := [pair for pair in column or () if "=" not in pair]:
+        raise MtlktError(f"--column {wrong[0]}: write the field and its column, as in --column student_id=Learner")
+    columns = {name.strip(): value for name, _, value in (pair.partition("=") for pair in column or ())}
+    return ReadOptions(
+        format, columns, skills, skill_model, encoding, date_format, time_zone, pass_mark, sheet, keep_order
+    )
+
+
+@dataclass
+class Logs:
+    """The logs that a command was given."""
+
+    paths: Sequence[Path] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+    refused: int = 0
+
+    @contextmanager
+    def open(self, doing: str = "Reading", paths: Sequence[Path] | None = None, quiet: bool = False) -> Iterator["Log"]:
+        """These logs, or others with the same options. `quiet` leaves out the summary."""
+        from rich.console import Console
+        from rich.progress import Progress
+
+        from trainer.logs import open_log
+        from trainer.logs.report import short_form
+
+        options, console = _read_options(**self.options), Console(stderr=True)
+        # The bar would be drawn over data that goes to the same terminal, so standard output is left alone.
+        with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Reading", total=None)
+
+            def progress(stage: str, done: int, total: int) -> None:
+                bar.update(
+                    task, description=doing if stage == "events" else "Reading", completed=done, total=total or None
+                )
+
+            log = open_log(paths or self.paths, options, self._show, progress)
+            yield log
+        self.refused += log.summary.refused
+        if not quiet:
+            print(short_form(log.summary), file=sys.stderr)
+
+    _shown: int = 0
+
+    def _show(self, refusal: "Refusal") -> None:
+        self._shown += 1
+        if self._shown <= SHOWN_REFUSALS:
+            print(f"refused: {refusal}", file=sys.stderr)
+        elif self._shown == SHOWN_REFUSALS + 1:
+            print("refused: more rows, which are only counted; `mtlkt inspect --refused` lists all", file=sys.stderr)
+
+
+NO_LOGS = Logs()
+
+
+def takes_logs(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn the parameter `logs` into LOG... and the reading options; with the default `NO_LOGS`, LOG... is optional.
+
+    If any row was refused, the command exits with 1 once it has done its work.
+    """
+    own = dict(inspect.signature(command, eval_str=True).parameters)
+    reading = inspect.signature(_read_options).parameters
+    paths = own.pop("logs")
+    paths = paths.replace(annotation=_PATHS, default=None if paths.default is NO_LOGS else paths.empty)
+
+    @functools.wraps(command)
+    def run(logs: list[Path] | None, **arguments: Any) -> None:
+        given = Logs(logs or (), {name: arguments.pop(name) for name in reading})
+        command(logs=given, **arguments)
+        if given.refused:
+            raise typer.Exit(1)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (paths, *own.values(), *reading.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

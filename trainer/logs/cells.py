@@ -1,0 +1,188 @@
+"""Cells as people and spreadsheets write them, to the types of an event. Limits are for `mtlkt.events` to check.
+
+Some spellings can be told apart only by the rest of their column, so each parser is made from the whole column.
+"""
+
+import ast
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import polars as pl
+
+from trainer.logs.escaping import unescape
+from trainer.logs.source import LINE, Source
+
+MISSING = ("NA", "N/A", "#N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", ".", "-")
+_RIGHT = ("true", "t", "yes", "y", "correct", "right", "pass", "passed", "vrai", "wahr", "verdadero", "oui", "ja")
+_WRONG = ("false", "f", "no", "n", "incorrect", "wrong", "fail", "failed", "faux", "falsch", "falso", "non", "nein")
+_WORDS = dict.fromkeys(_RIGHT, True) | dict.fromkeys(_WRONG, False)
+_ROUNDED = r"^\d[.,]\d+E\+\d\d$"
+_UNDECODED = "\ufffd"
+
+
+@dataclass(frozen=True)
+class Parser:
+    parse: Callable[[pl.Series], pl.Series]  # Gives null for a cell that it cannot read.
+    complain: Callable[[str], str]  # Says why.
+    missing: tuple[str, ...] = ()  # Other spellings of a blank cell.
+
+
+def parse(source: Source, frame: pl.DataFrame, parsers: Mapping[str, Parser]) -> pl.DataFrame:
+    """Parse these columns, and refuse each row with a cell that cannot be read."""
+    faults: dict[int, tuple[str, str]] = {}
+    for name, parser in parsers.items():
+        cells = frame[name]
+        values = parser.parse(cells).alias(name)
+        if parser.missing and cells.dtype == pl.String and (blank := cells.is_in(parser.missing)).any():
+            cells, values = cells.set(blank, None), pl.select(pl.when(~blank).then(values)).to_series()
+        if values.null_count() > cells.null_count():
+            for line, cell in frame.select(LINE, name).filter(values.is_null() & cells.is_not_null()).iter_rows():
+                faults.setdefault(line, (name, parser.complain(str(cell)[:80])))
+        frame = frame.with_columns(values)
+    for line, (name, reason) in sorted(faults.items()):
+        source.refuse(line, name, reason)
+    return frame.remove(pl.col(LINE).is_in(list(faults))) if faults else frame
+
+
+def column(frames: Iterable[pl.DataFrame], name: str) -> Iterator[pl.Series]:
+    return (frame[name] for frame in frames)
+
+
+def _anywhere(frames: Iterable[pl.DataFrame], name: str, pattern: str) -> bool:
+    return any(cells.str.contains(pattern).any() for cells in column(frames, name))
+
+
+def _by_spelling(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """For columns with few different cells: read each once."""
+    spellings = cells.drop_nulls().unique()
+    if spellings.is_empty():
+        return read(spellings).clear(len(cells))
+    return read(spellings).gather(cells.cast(pl.Enum(spellings)).to_physical())
+
+
+def _complain_of_id(cell: str) -> str:
+    if _UNDECODED in cell:
+        return f"{cell!r} is not in the expected encoding; name the file's own, as in --encoding cp1252"
+    return f"{cell!r} is an id that a spreadsheet has rounded; export the column as text"
+
+
+def _id_cleaner(has_fractions: Callable[[], bool]) -> Callable[[pl.Series], pl.Series]:
+    """`1.0` is a spreadsheet's way to write the id `1`, unless the column has ids such as `1.1`."""
+    known: list[bool] = []
+
+    def clean(cells: pl.Series) -> pl.Series:
+        if not cells.str.contains(r"[.,]0+$|E\+|\x{fffd}|^'").any():
+            return cells
+        known[:] = known or [has_fractions()]
+        cells = cells.set(cells.str.contains(f"{_ROUNDED}|{_UNDECODED}"), None)
+        return unescape(cells if known[0] else cells.str.replace(r"^(-?\d+)[.,]0+$", "${1}"))
+
+    return clean
+
+
+def ids(frames: Iterable[pl.DataFrame], name: str, missing: tuple[str, ...] = ()) -> Parser:
+    return Parser(_id_cleaner(lambda: _anywhere(frames, name, r"^\d+[.,]\d*[1-9]\d*$")), _complain_of_id, missing)
+
+
+def texts() -> Parser:
+    return Parser(unescape, str)
+
+
+def id_lists(frames: Iterable[pl.DataFrame], name: str, missing: tuple[str, ...] = (), separator: str = "|") -> Parser:
+    """Ids joined by `separator`, or written as a list in JSON or Python."""
+    clean = _id_cleaner(lambda: _anywhere(frames, name, r"(?:^|[|~ ])\d+[.,]\d*[1-9]\d*(?:$|[|~ ])"))
+
+    def split(cell: str | None) -> list[str] | None:
+        if cell is None:
+            return None
+        if cell.startswith("[") and cell.endswith("]"):
+            for load in (json.loads, ast.literal_eval):
+                with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                    return [str(item).encode().decode() for item in load(cell)]
+        return [part for part in map(str.strip, cell.split(separator)) if part]
+
+    def read(spellings: pl.Series) -> pl.Series:
+        return pl.Series([split(cell) for cell in clean(spellings)], dtype=pl.List(pl.String))
+
+    return Parser(
+        lambda cells: _by_spelling(cells, read) if cells.dtype == pl.String else cells, _complain_of_id, missing
+    )
+
+
+def numbers(source: Source, frames: Iterable[pl.DataFrame], name: str, scale: float = 1) -> Parser:
+    """With a decimal point or comma, and perhaps with thousands apart."""
+    known: list[bool] = []
+
+    def comma_is_decimal() -> bool:
+        if _anywhere(frames, name, r",(?:\d{1,2}|\d{4,})%?$|^-?0,|\d{4},|\.\d{3}[.,]"):
+            return True
+        if _anywhere(frames, name, r"^-?[1-9]\d{0,2},\d{3}$") and not _anywhere(frames, name, r",\d{3}[.,]"):
+            decimal = source.summary.delimiter == ";"
+            source.note(f"{name}: read 1,234 as {'1.234' if decimal else '1234'}, going by the file's delimiter")
+            return decimal
+        return False
+
+    def read(cells: pl.Series) -> pl.Series:
+        values = cells.cast(pl.Float64, strict=False)
+        if values.null_count() > cells.null_count():
+            known[:] = known or [comma_is_decimal()]
+            plain = cells.str.replace_all(r"(\d)[\s'](\d{3})", "${1}${2}")
+            thousands = r"\." if known[0] else ","
+            grouped = plain.str.contains(rf"^-?[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+(?:[.,]\d+)?$").fill_null(False)
+            plain = plain.str.replace_all(thousands, "").zip_with(grouped, plain).str.replace(",", ".", literal=True)
+            percent = plain.str.ends_with("%").cast(pl.Float64)
+            values = plain.str.strip_chars_end("% ").cast(pl.Float64, strict=False) / (1 + 99 * percent)
+        values = values if scale == 1 else (values * scale).round(6)
+        return values.set(~values.is_finite(), None)
+
+    return Parser(read, lambda cell: f"{cell!r} is not a number", MISSING)
+
+
+def counts(source: Source, frames: Iterable[pl.DataFrame], name: str) -> Parser:
+    number = numbers(source, frames, name).parse
+
+    def read(cells: pl.Series) -> pl.Series:
+        values = number(cells)
+        return values.set(values != values.floor(), None).cast(pl.Int64, strict=False)
+
+    return Parser(read, lambda cell: f"{cell!r} is not a whole number", MISSING)
+
+
+def grades(source: Source, frames: Iterable[pl.DataFrame], name: str, pass_mark: float | None) -> Parser:
+    """Words, 0 and 1 or, with a pass mark, any score."""
+    number = numbers(source, frames, name).parse
+
+    def read(spellings: pl.Series) -> pl.Series:
+        scores = number(spellings)
+        by_score = (scores == 1).set(~scores.is_in([0.0, 1.0]), None) if pass_mark is None else scores >= pass_mark
+        by_word = spellings.str.to_lowercase().replace_strict(_WORDS, default=None, return_dtype=pl.Boolean)
+        return by_word.fill_null(by_score)
+
+    def complain(cell: str) -> str:
+        if number(pl.Series([cell])).has_nulls():
+            return f"{cell!r} is neither true nor false"
+        return f"{cell!r} is neither 0 nor 1; give the lowest score that counts as right with --pass-mark"
+
+    if pass_mark is None:
+        _stop_at_scores(source, frames, name, number, complain)
+    return Parser(lambda cells: _by_spelling(cells, read), complain, MISSING)
+
+
+def _stop_at_scores(
+    source: Source,
+    frames: Iterable[pl.DataFrame],
+    name: str,
+    number: Callable[[pl.Series], pl.Series],
+    complain: Callable[[str], str],
+) -> None:
+    """A stray score is a bad row. Many make a column of scores, in which not even 1 need mean right."""
+    rows, scored, example = 0, 0, None
+    for frame in frames:
+        scores = _by_spelling(frame[name], number)
+        others = frame.select(LINE, name).filter((scores > 0) & (scores != 1))
+        rows, scored = rows + frame.height, scored + others.height
+        example = example or next(others.iter_rows(), None)
+    if example and scored > max(2, rows / 50):
+        raise source.error(f"{name}: {complain(example[1])} ({scored:,} rows have such a score)", example[0])

@@ -1,0 +1,129 @@
+"""CSV and its relatives, as frames of text with each row's line number."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from io import StringIO
+
+import polars as pl
+
+from trainer.logs.source import LINE, Source
+from trainer.logs.tables import HEADER_WITHIN, FindHeader
+
+BLOCK_CHARACTERS = 4 << 20
+MAX_LINE_CHARACTERS = 1 << 20
+
+
+class Delimited:
+    """Polars parses each block whose lines are all well formed; `csv` parses any other, and finds the bad rows."""
+
+    def __init__(self, source: Source, find_header: FindHeader) -> None:
+        # A byte that is not of the encoding becomes U+FFFD, which refuses its row only if it is in an id.
+        self._source, self._text = source, source.text("replace")
+        lines = [self._line() for _ in range(HEADER_WITHIN)]
+        lines[0] = lines[0].removeprefix("\ufeff")
+        delimiters = [_delimiter(line) for line in lines]
+        rows = [_cells(line, delimiter) for line, delimiter in zip(lines, delimiters, strict=True)]
+        at = find_header(rows)
+        self.header, self.delimiter = rows[at], delimiters[at]
+        source.summary.delimiter = self.delimiter
+        self.header_quoted = '"' in lines[at]
+        self.quoted = True  # A format whose cells hold bare quotes turns this off.
+        self._next_line, self._ahead = at + 2, "".join(lines[at + 1 :])
+
+    def frames(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        """The columns at these places, each named by its place."""
+        while True:
+            more = self._text.read(BLOCK_CHARACTERS)
+            block, self._ahead = self._ahead + more + self._line(), ""
+            if not block:
+                return
+            block += "" if block.endswith("\n") else "\n"
+            frame = self._parse_quickly(block, columns)
+            yield self._parse_carefully(block, columns, last=not more) if frame is None else frame
+            self._source.on_read()
+
+    def _line(self) -> str:
+        line = self._text.readline(MAX_LINE_CHARACTERS)
+        if len(line) == MAX_LINE_CHARACTERS:
+            while (rest := self._text.readline(MAX_LINE_CHARACTERS)) and not rest.endswith("\n"):
+                pass
+            return line + "\n"  # Cut short, and still too long to be accepted.
+        return line
+
+    def _parse_quickly(self, block: str, columns: Sequence[int]) -> pl.DataFrame | None:
+        width, mark = len(self.header), re.escape(self.delimiter)
+        quoted = self.quoted and '"' in block
+        cell = f'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)' if quoted else f"[^\n{mark}]*"
+        data = block.encode()
+        lines = data.count(b"\n")
+        if (
+            data.startswith(b"\n")
+            or not pl.Series([block])
+            .str.contains(rf"\A(?:(?:{cell}(?:{mark}{cell}){{{width - 1}}})?\n)*\z", strict=False)
+            .item()
+        ):
+            return None
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                separator=self.delimiter,
+                quote_char='"' if quoted else None,
+                infer_schema=False,
+                columns=sorted(columns),
+            )
+            if frame.height == lines:
+                frame.columns = [str(column) for column in sorted(columns)]
+                first, self._next_line = self._next_line, self._next_line + lines
+                return frame.with_columns(pl.int_range(first, first + lines).alias(LINE))
+        return None
+
+    def _parse_carefully(self, block: str, columns: Sequence[int], last: bool) -> pl.DataFrame:
+        lines = StringIO(block, newline="\n").readlines()
+        width, rows, numbers, at = len(self.header), [], [], 0
+        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        while at < len(lines):
+            start, rest = at, map(lines.__getitem__, range(at, len(lines)))
+            reader = csv.reader(rest, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+            try:
+                for row in reader:
+                    if len(row) > width and "".join(row[width:]).strip():
+                        reason = f"the row has {len(row)} cells and the header has {width}"
+                        self._source.refuse(self._next_line + at, None, reason)
+                    else:
+                        rows.append(row + [""] * (width - len(row)))
+                        numbers.append(self._next_line + at)
+                    at = start + reader.line_num
+            except csv.Error as error:
+                if "end of data" in str(error) and not last:  # A quoted cell goes on in the next block.
+                    self._ahead = "".join(lines[at:])
+                    break
+                row = _cells(lines[at], self.delimiter)
+                if len(row) == width and lines[at].count('"') % 2 == 0:  # Such as padding after a closing quote.
+                    rows.append(row)
+                    numbers.append(self._next_line + at)
+                else:
+                    reason = f"a quote is not closed, or a cell is too long ({error})"
+                    self._source.refuse(self._next_line + at, None, reason)
+                at += 1
+        self._next_line += at
+        cells = [pl.Series(str(column), [row[column] for row in rows], pl.String) for column in sorted(columns)]
+        return pl.DataFrame([*cells, pl.Series(LINE, numbers, pl.Int64)])
+
+
+def _delimiter(line: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", ",", "|"]  # Where several fit: a name holds a comma more often than a tab.
+    try:
+        return sniffer.sniff(line[:2000].replace('"', "").replace("'", ""), delimiters=",;\t|").delimiter
+    except csv.Error:
+        return ","
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []

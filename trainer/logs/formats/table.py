@@ -1,0 +1,69 @@
+"""A table with one row an event: tidy, or with other names for its columns."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from trainer.logs import cells
+from trainer.logs.columns import describe, is_tidy, listed, match_columns
+from trainer.logs.source import Source
+from trainer.logs.spool import Spool
+from trainer.logs.tables import Table, select
+from trainer.logs.times import times
+
+_NEEDED = (("student_id",), ("question_id", "skill_ids"), ("correct", "action"))
+
+
+def read(source: Source, table: Table) -> Iterator[pl.DataFrame]:
+    places = match_columns(source, table.header)
+    if lacking := [fields[0] for fields in _NEEDED if not places.keys() & fields]:
+        remedy = " ".join(f"--column {field}=NAME" for field in lacking)
+        raise source.error(f"found no column for {' or '.join(lacking)}; give {remedy}. {listed(table.header)}")
+    source.summary.mapping = describe(table.header, places)
+    wanted = {field: found[0] for field, found in places.items()}
+    if len(places.get("timestamp", ())) == 2:
+        rows = select(source, table, wanted | {"clock": places["timestamp"][1]})
+        rows = Spool(source.scratch, map(_join_date_and_clock, rows))
+    else:
+        rows = select(source, table, wanted)
+    check_types(source, rows)
+    parsers = {field: parser_for(source, rows, field, is_tidy(table.header)) for field in places}
+    for frame in rows:
+        yield cells.parse(source, frame, parsers).rename({"response_seconds": "response_ms"}, strict=False)
+
+
+def check_types(source: Source, rows: Spool) -> None:
+    """Parquet has types of its own: only skills may be lists, and only the timestamp a time."""
+    for frame in rows:
+        for field, kind in frame.drop("_line").schema.items():
+            if kind not in (pl.String, {"skill_ids": pl.List, "timestamp": pl.Datetime}.get(field)):
+                raise source.error(f"{field} cannot be read from a column of type {kind}")
+        return
+
+
+def parser_for(source: Source, rows: Spool, field: str, tidy: bool = False) -> cells.Parser:
+    # In a tidy file `NA` is an id like any other. Not so as an event_id: all such rows would be one event.
+    missing = () if field in ("student_id", "question_id") or (tidy and field != "event_id") else cells.MISSING
+    match field:
+        case "action":
+            return cells.Parser(lambda actions: actions.str.to_lowercase(), str, cells.MISSING)
+        case "skill_ids":
+            return cells.id_lists(rows, field, missing)
+        case "correct":
+            return cells.grades(source, rows, field, source.options.pass_mark)
+        case "timestamp":
+            return times(source, rows, field)
+        case "response_ms" | "response_seconds":
+            return cells.numbers(source, rows, field, scale=1 if field == "response_ms" else 1000)
+        case "hints" | "attempts" | "hints_available":
+            return cells.counts(source, rows, field)
+        case "answer":
+            return cells.texts()
+    return cells.ids(rows, field, missing)
+
+
+def _join_date_and_clock(frame: pl.DataFrame) -> pl.DataFrame:
+    """A workbook gives a date with midnight, and a time of day with a date in 1899."""
+    day = pl.col("timestamp").cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
+    clock = pl.col("clock").cast(pl.String).str.replace(r"^1899-12-3\d ", "")
+    return frame.with_columns(timestamp=pl.coalesce(day + " " + clock, day)).drop("clock")

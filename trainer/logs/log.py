@@ -1,0 +1,205 @@
+"""A log: any number of files, read as one run of checked events."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+from io import BytesIO
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from mtlkt.errors import BadEvent, MtlktError
+from mtlkt.events import MAX_SECONDS_AHEAD, Event, decode_event
+from trainer.logs.detect import read_source
+from trainer.logs.identity import RowIds
+from trainer.logs.options import ReadOptions
+from trainer.logs.ordering import POSITION, Restorer, a_student_goes_back, goes_back, in_time_order
+from trainer.logs.source import LINE, Source, explaining_damage, unpack
+from trainer.logs.spool import Scratch, Spool
+from trainer.logs.summary import FileSummary, Refusal, Summary
+from trainer.logs.writing import Write
+
+CHUNK_EVENTS = 4096
+_FRAME_ROWS = 32 * CHUNK_EVENTS
+_FILE = "_file"
+_ROW_IS_EVENT = ("tidy", "table")  # Formats whose own order is kept, as long as each student's rows are in time order.
+_decode_lines = msgspec.json.Decoder(Event).decode_lines
+
+Progress = Callable[[str, int, int], None]  # The stage ("bytes", then "events"), how much is done, and of how much.
+
+
+class Log:
+    """Iterating gives lists of events.
+
+    Every file is read through before the first list, since the end of a file can change how its start is read: its
+    order, its ids, which of day and month comes first. So a file that cannot be read stops a command before it acts.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[Path | str] | Path | str,
+        options: ReadOptions | None = None,
+        on_refused: Callable[[Refusal], None] | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._paths = [Path(paths)] if isinstance(paths, Path | str) else [Path(path) for path in paths]
+        self._options = options or ReadOptions()
+        self._on_refused = on_refused or _raise
+        self._progress = progress or (lambda *_: None)
+        self._restorer: Restorer | None = None
+        self.summary = Summary()
+
+    def __iter__(self) -> Iterator[list[Event]]:
+        self.summary = Summary()
+        with Scratch() as scratch:
+            files = list(self._read_files(scratch))
+            spooled = [spool for spool, _ in files]
+            frames: Iterator[pl.DataFrame] = (ids.assign(frame) for spool, ids in files for frame in spool)
+            if self._needs_sorting(spooled):
+                frames = in_time_order(frames)
+            done, total = 0, sum(spool.rows for spool in spooled)
+            for frame in frames:
+                for part in frame.iter_slices(_FRAME_ROWS):
+                    for events in self._events(part):
+                        yield events
+                        done += len(events)
+                        self._progress("events", done, total)
+
+    @contextmanager
+    def in_input_order(self, write: Write) -> Iterator[Write]:
+        """Takes one result for each event, as they come. If the log had to be sorted, writes them in the rows' order."""
+        with Scratch() as scratch:
+            self._restorer = Restorer(write, scratch)
+            try:
+                yield self._restorer.write
+                self._restorer.flush()
+            finally:
+                self._restorer = None
+
+    def _read_files(self, scratch: Scratch) -> Iterator[tuple[Spool, RowIds]]:
+        paths = [file for path in self._paths for file in _files_in(path)]
+        sizes = [0 if str(path) == "-" else path.stat().st_size for path in paths]
+        done, total = 0, sum(sizes)
+        for path, size in zip(paths, sizes, strict=True):
+            piped = str(path) == "-"
+            label = "standard input" if piped else str(path)
+            with explaining_damage(label), nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
+
+                def on_read(done: int = done, size: int = size) -> None:
+                    self._progress("bytes", done + (size if not size or file.closed else file.tell()), total)
+
+                for name, stream in unpack(label, file):
+                    self.summary.files.append(summary := FileSummary(name))
+                    source = Source(
+                        stream,
+                        self._options,
+                        summary,
+                        self.summary.skipped,
+                        self._refuse,
+                        scratch,
+                        time.time(),
+                        on_read,
+                    )
+                    yield self._read(source, str(path) if size and stream.raw is file else None)
+            done += size
+
+    def _read(self, source: Source, path: str | None) -> tuple[Spool, RowIds]:
+        spool, ids = Spool(source.scratch), RowIds()
+        for frame in read_source(source, path):
+            frame = frame.with_columns(pl.lit(len(self.summary.files) - 1, pl.UInt32).alias(_FILE))
+            if "action" in frame:
+                frame = frame.with_columns(pl.col("action").fill_null("answer"))
+            if frame.height:
+                spool.add(ids.observe(self._without_wild_times(frame, source.now)))
+        ids.finish()
+        return spool, ids
+
+    def _without_wild_times(self, frame: pl.DataFrame, now: float) -> pl.DataFrame:
+        """Refused now, they cannot make the rows around them look out of order."""
+        if "timestamp" not in frame:
+            return frame
+        wild = ~pl.col("timestamp").dt.epoch("us").is_between(0, int((now + MAX_SECONDS_AHEAD) * 1e6))
+        if (rows := frame.filter(wild)).is_empty():
+            return frame
+        rows = rows.with_columns(pl.col("timestamp").clip(datetime.min.replace(tzinfo=UTC), _LAST_TIME))
+        self._check_each(rows, now)
+        return frame.remove(wild)
+
+    def _needs_sorting(self, spools: list[Spool]) -> bool:
+        def frames() -> Iterator[pl.DataFrame]:
+            return (frame for spool in spools for frame in spool)
+
+        if self._options.keep_order or not goes_back(frames()):
+            return False
+        if any(file.format not in _ROW_IS_EVENT for file in self.summary.files):
+            return True  # An export sorted by student would show one student's future to the next.
+        self.summary.reordered = a_student_goes_back(frames())
+        return self.summary.reordered
+
+    def _events(self, frame: pl.DataFrame) -> Iterator[list[Event]]:
+        accepted = []
+        for rows in frame.iter_slices(CHUNK_EVENTS):
+            try:
+                events = _decode_lines(_json_lines(rows))
+            except msgspec.DecodeError:
+                checked = self._check_each(rows, None)
+                events = [event for event in checked if event]
+                rows = rows.filter(pl.Series([event is not None for event in checked]))
+            accepted.append(rows)
+            if self._restorer and self.summary.reordered:
+                self._restorer.expect(rows[POSITION])
+            if events:
+                yield events
+        self.summary.add(pl.concat(accepted))
+
+    def _check_each(self, rows: pl.DataFrame, now: float | None) -> list[Event | None]:
+        events: list[Event | None] = []
+        for record, file, line in zip(_json_lines(rows).splitlines(), rows[_FILE], rows[LINE], strict=True):
+            try:
+                events.append(decode_event(record, now))
+            except BadEvent as error:
+                summary = self.summary.files[file]
+                self._refuse(Refusal(summary.name, f"{summary.unit} {line}", error.field, error.reason))
+                events.append(None)
+        return events
+
+    def _refuse(self, refusal: Refusal) -> None:
+        self.summary.refused += 1
+        self._on_refused(refusal)
+
+
+_LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC)
+
+
+def _json_lines(rows: pl.DataFrame) -> bytes:
+    rows = rows.select(name for name in Event.__struct_fields__ if name in rows and rows[name].count())
+    if "skill_ids" in rows and rows["skill_ids"].has_nulls():
+        rows = rows.with_columns(pl.col("skill_ids").fill_null([]))
+    if "action" in rows and rows["action"].has_nulls():
+        rows = rows.with_columns(pl.col("action").fill_null("answer"))
+    rows.write_ndjson(buffer := BytesIO())
+    return buffer.getvalue()
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.rglob("*") if file.is_file() and not file.name.startswith((".", "_")))
+    if not files:
+        raise MtlktError(f"{path}: the folder has no files")
+    return files
+
+
+def _raise(refusal: Refusal) -> None:
+    raise MtlktError(str(refusal))
+
+
+open_log = Log
+
+
+def read_log(*paths: Path | str, options: ReadOptions | None = None) -> list[Event]:
+    """All the events, in memory. A row that is refused raises `MtlktError`."""
+    return [event for events in Log(paths, options) for event in events]

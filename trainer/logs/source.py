@@ -1,0 +1,98 @@
+"""One file being read: its bytes, and the account of the rows that do not become events."""
+
+import bz2
+import gzip
+import io
+import lzma
+import sys
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from mtlkt.errors import MtlktError
+from trainer.logs.options import ReadOptions
+from trainer.logs.spool import Scratch
+from trainer.logs.summary import FileSummary, Refusal
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+LINE = "_line"  # The column that holds each row's place in its file.
+_BUFFER_BYTES = 1 << 16
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, UnicodeError)
+
+
+@dataclass
+class Source:
+    stream: io.BufferedReader
+    options: ReadOptions
+    summary: FileSummary
+    skipped: Counter[str]
+    on_refused: Callable[[Refusal], None]
+    scratch: Scratch
+    now: float
+    on_read: Callable[[], None]  # Readers call it after each block, for the progress bar.
+
+    def text(self, errors: str) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.stream, self.options.encoding, errors)
+
+    def note(self, text: str) -> None:
+        if text not in self.summary.notes:
+            self.summary.notes.append(text)
+
+    def error(self, message: str, line: int | None = None) -> MtlktError:
+        place = "" if line is None else f", {self.summary.unit} {line}"
+        return MtlktError(f"{self.summary.name}{place}: {message}")
+
+    def refuse(self, line: int, field: str | None, reason: str) -> None:
+        self.on_refused(Refusal(self.summary.name, f"{self.summary.unit} {line}", field, reason))
+
+    def skip(self, frame: pl.DataFrame, where: pl.Expr, reason: str) -> pl.DataFrame:
+        """The frame without the rows `where`, which are counted."""
+        kept = frame.remove(where)
+        if kept.height < frame.height:
+            self.skipped[reason] += frame.height - kept.height
+        return kept
+
+
+def unpack(name: str, file: Any) -> Iterator[tuple[str, io.BufferedReader]]:
+    """The decompressed file or, for a ZIP archive that is not a workbook, each file in it."""
+    stream = io.BufferedReader(file, _BUFFER_BYTES)
+    start = stream.peek(8)
+    if start.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(stream)
+        if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+            for member in sorted(archive.namelist()):
+                if not member.endswith(("/", ".DS_Store")) and not member.startswith("__MACOSX/"):
+                    try:
+                        opened = archive.open(member)
+                    except RuntimeError as error:  # A password, or a method such as Deflate64.
+                        raise MtlktError(f"{name}: cannot unpack {member} ({error}); unzip it first") from None
+                    yield f"{name}/{member}", io.BufferedReader(opened, _BUFFER_BYTES)  # type: ignore[type-var]
+            return
+        stream.seek(0)
+    opener = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+    yield name, io.BufferedReader(opener(stream), _BUFFER_BYTES) if opener else stream
+
+
+@contextmanager
+def explaining_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = getattr(error, "errno", None) and getattr(error, "strerror", None)
+        raise MtlktError(f"{name}: {cause or f'the file is damaged or cut short ({error})'}") from None

@@ -1,0 +1,74 @@
+"""The account of a reading: every row ends as an event, as skipped for a reason, or as refused."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Refusal:
+    file: str
+    place: str  # "line 12", "row 12" or "record 12"
+    field: str | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.place}: {self.field + ': ' if self.field else ''}{self.reason}"
+
+
+@dataclass
+class FileSummary:
+    name: str
+    format: str = ""
+    unit: str = "line"  # What a place in this file is called.
+    delimiter: str | None = None
+    mapping: dict[str, str] = field(default_factory=dict)  # An event's field -> where it came from.
+    unused: list[str] = field(default_factory=list)  # Columns.
+    notes: list[str] = field(default_factory=list)  # Choices that the reader made.
+
+
+class Distinct:
+    """Counts different values, in memory that grows only with their number."""
+
+    def __init__(self) -> None:
+        self._hashes = pl.Series(dtype=pl.UInt64)
+        self._settled = 0
+
+    def add(self, values: pl.Series) -> None:
+        self._hashes.append(values.drop_nulls().hash().unique())
+        if len(self._hashes) > 2 * self._settled + 1_000_000:
+            self._settled = len(self)
+
+    def __len__(self) -> int:
+        self._hashes = self._hashes.unique()
+        return len(self._hashes)
+
+
+@dataclass
+class Summary:
+    files: list[FileSummary] = field(default_factory=list)
+    events: int = 0
+    answers: int = 0
+    refused: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)  # By reason.
+    students: Distinct = field(default_factory=Distinct)
+    questions: Distinct = field(default_factory=Distinct)
+    skills: Distinct = field(default_factory=Distinct)
+    earliest: datetime | None = None
+    latest: datetime | None = None
+    reordered: bool = False  # Rows that should have been in time order were not.
+
+    def add(self, events: pl.DataFrame) -> None:
+        self.events += events.height
+        self.answers += int((events["action"] == "answer").sum()) if "action" in events else events.height
+        for column, seen in (("student_id", self.students), ("question_id", self.questions)):
+            if column in events:
+                seen.add(events[column])
+        if "skill_ids" in events:
+            self.skills.add(events["skill_ids"].explode())
+        if "timestamp" in events:
+            times = (events["timestamp"].min(), events["timestamp"].max(), self.earliest, self.latest)
+            if known := [time for time in times if isinstance(time, datetime)]:
+                self.earliest, self.latest = min(known), max(known)
