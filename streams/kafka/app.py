@@ -1,0 +1,196 @@
+"""The Faust app. Faust runs the group, the agent and the timer; the tables and their transactions are the engine's."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import faust
+from aiokafka import errors
+
+from mtlkt.errors import MtlktError
+from streams.engine import BATCH_EVENTS
+from streams.kafka.consumer import BatchConsumer, BatchSchema, GroupThread
+from streams.kafka.engine import Arrivals, KafkaEngine
+
+log = logging.getLogger(__name__)
+for library in ("faust", "mode"):
+    logging.getLogger(library).setLevel(logging.ERROR)
+
+Epoch = tuple[int, int, int]
+
+_SILENCE_SECONDS = 5
+_MOST_REFUSALS = 3
+# These pass by themselves: the broker is away, or the partitions have another owner.
+_PASSING = (
+    TimeoutError,
+    errors.KafkaTimeoutError,
+    errors.ProducerFenced,
+    errors.CommitFailedError,
+    errors.IllegalStateError,
+)
+
+
+@dataclass
+class Batch:
+    """It grows until the agent takes it."""
+
+    epoch: Epoch
+    arrivals: Arrivals
+    taken: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def is_full(self) -> bool:
+        return not self.taken.is_set() and sum(map(len, self.arrivals.records.values())) >= BATCH_EVENTS
+
+    def extend(self, more: Arrivals) -> None:
+        for number, records in more.records.items():
+            self.arrivals.records.setdefault(number, []).extend(records)
+        self.arrivals.positions, self.arrivals.caught_up = more.positions, more.caught_up
+
+
+class App(faust.App):
+    """`ended` is set, with its cause if there is one, when no more batches may be processed."""
+
+    class BootStrategy(faust.App.BootStrategy):
+        enable_kafka_producer = False
+
+    def __init__(self, engine: KafkaEngine, folder: Path, member: str, url: str) -> None:
+        settings = engine.topics.settings
+        super().__init__(
+            settings.prefix,
+            broker="kafka://127.0.0.1",  # Only picks the driver: the address is in `settings.client`.
+            canonical_url=url,
+            datadir=folder / "faust",
+            web_enabled=False,
+            topic_disable_leader=True,
+            topic_allow_declare=False,
+            table_standby_replicas=0,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            loop=asyncio.get_running_loop(),
+        )
+        self.transport.Consumer = BatchConsumer  # type: ignore[misc]
+        self.engine, self.member = engine, member
+        self.ended: asyncio.Future[BaseException | None] = asyncio.Future()
+        self.busy = asyncio.Lock()  # Held while the engine works.
+        self._batch: Batch | None = None  # The latest, taken or not.
+        self._setbacks = self._refusals = 0
+        self._owned_in = -1  # The group's generation in which the open partitions were last known to be ours.
+        self.agent(self.topic(settings.topic("actions"), schema=BatchSchema(), acks=False), name="track")(self._track)
+        self.on_partitions_revoked.connect(self._finish_batch)
+        self.timer(_SILENCE_SECONDS, name="attend")(self._attend)
+
+    @property
+    def group(self) -> GroupThread:
+        return self.consumer.group  # type: ignore[attr-defined]
+
+    @property
+    def epoch(self) -> Epoch:
+        """Changes when a rebalance starts, when it assigns, and after a setback. An older batch is fetched again."""
+        return self.rebalancing_count, self.consumer_generation_id, self._setbacks
+
+    def end(self, cause: BaseException | None = None) -> None:
+        if not self.ended.done():
+            self.ended.set_result(cause)
+
+    async def next_batch(self) -> Batch | None:
+        """One step of the fetch loop. Only it seeks or fetches, so the two cannot race."""
+        epoch, batch = self.epoch, self._batch
+        if self.rebalancing or self.ended.done():
+            await asyncio.sleep(0.02)
+        elif batch is None or batch.epoch != epoch:
+            await self._take_over(epoch)
+        elif batch.is_full:
+            with suppress(TimeoutError):  # A rebalance may have thrown the batch away.
+                await asyncio.wait_for(batch.taken.wait(), 0.1)
+        elif arrivals := await self._fetch(epoch):
+            if batch.taken.is_set():
+                self._batch = Batch(epoch, arrivals)
+                return self._batch
+            batch.extend(arrivals)
+        return None
+
+    async def _track(self, batches: faust.StreamT[Batch]) -> None:
+        async for batch in batches:
+            async with self.busy:
+                batch.taken.set()
+                if batch.epoch == self.epoch and not self.ended.done():
+                    with self._guarded():
+                        await self.engine.process(batch.arrivals)
+                        self._refusals *= not batch.arrivals.records
+
+    async def _fetch(self, epoch: Epoch) -> Arrivals | None:
+        try:
+            arrivals = await self.group.ask(self.group.fetch())
+        except Exception as error:
+            async with self.busy:
+                if epoch == self.epoch:
+                    self._fail(error)
+            return None
+        return arrivals if epoch == self.epoch else None
+
+    async def _take_over(self, epoch: Epoch) -> None:
+        """Not in the assignment's callback, during which heartbeats stop. Gives up when another rebalance starts."""
+        async with self.busy:
+            with self._guarded():
+                task = asyncio.ensure_future(self._open(epoch))
+                while not (await asyncio.wait([task], timeout=0.05))[0]:
+                    if epoch != self.epoch or self.ended.done():
+                        task.cancel()
+                if not task.cancelled() and (epoch == self.epoch or task.exception() is None):
+                    task.result()
+        if epoch[2] != self._setbacks:
+            await asyncio.sleep(1)
+
+    async def _open(self, epoch: Epoch) -> None:
+        assigned = await self.group.ask(self.group.confirmed_assignment())
+        if not 0 <= epoch[1] - self._owned_in <= 1:  # Others may have had them in a generation that we missed.
+            self.engine.release(set(self.engine.partitions))
+        self._owned_in = epoch[1]
+        starts = await self.engine.take_over(assigned)
+        await self.group.ask(self.group.move_to(starts))
+        self._batch = Batch(epoch, Arrivals())
+        self._batch.taken.set()
+        log.info("serving partitions %s", sorted(assigned))
+
+    async def _finish_batch(self, *_: Any, **__: Any) -> None:
+        """Let the batch in hand commit before the next owner fences it."""
+        async with self.busy:
+            pass
+
+    async def _attend(self) -> None:
+        if (silence := time.time() - self.engine.statistics.heard_at) > _SILENCE_SECONDS:
+            log.warning("waiting for Kafka at %s, silent for %.0f s", self.engine.topics.settings.servers, silence)
+        offsets = {number: partition.next_input for number, partition in self.engine.partitions.items()}
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.group.ask(self.group.stay(offsets)), _SILENCE_SECONDS / 2)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """No error may reach Faust, which would restart the agent and go on to the next batch."""
+        try:
+            yield
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        """After a failure of Kafka's, start again from what it has committed. Any other ends the worker."""
+        if not isinstance(error, errors.KafkaError | TimeoutError):
+            return self.end(error)
+        cause = " ".join(repr(error.__cause__ or error).split())
+        self._refusals += not (isinstance(error, _PASSING) or error.retriable)
+        if self._refusals >= _MOST_REFUSALS:
+            return self.end(MtlktError(f"Kafka at {self.engine.topics.settings.servers} keeps refusing: {cause}"))
+        what = "fenced" if isinstance(error, errors.ProducerFenced) else f"Kafka failed with {cause}"
+        log.warning("%s: starting again from the last commit", what)
+        self._setbacks += 1
+        try:
+            self.engine.discard()
+        except Exception as worse:
+            self.end(worse)
+        return None

@@ -1,0 +1,144 @@
+"""The tracker over this worker's partitions. It knows nothing of Faust, and is given one thing to do at a time."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from mtlkt import Tracker
+from mtlkt.errors import MtlktError
+from mtlkt.events import encode_json
+from mtlkt.tracker import Batch
+from streams.engine import log_rows
+from streams.kafka.clients import Records, finish_all, reading
+from streams.kafka.intake import take_in
+from streams.kafka.partition import Partition
+from streams.kafka.settings import Topic
+from streams.kafka.statistics import SharedStatistics
+from streams.kafka.topics import Topics
+from streams.model_watch import ModelWatch
+
+log = logging.getLogger(__name__)
+
+CHORE_SECONDS = 2.0
+_RESTORES_AT_ONCE = 8
+
+
+@dataclass
+class Arrivals:
+    """What has been fetched from the actions topic, by partition."""
+
+    records: dict[int, list[Any]] = field(default_factory=dict)
+    positions: dict[int, int] = field(default_factory=dict)  # Past markers and aborted records too.
+    caught_up: bool = False  # Kafka had nothing more for any of our partitions.
+
+
+class KafkaEngine:
+    """`partitions` holds those that are restored and ours. After any error, `discard` them."""
+
+    def __init__(self, topics: Topics, folder: Path, tracker: Tracker, watch: ModelWatch, skip_expired: bool) -> None:
+        self.topics, self.tracker = topics, tracker
+        self._folder, self._watch, self._skip_expired = folder, watch, skip_expired
+        self.statistics = SharedStatistics(topics, folder / f"statistics-{topics.ids['statistics']}", tracker)
+        self.partitions: dict[int, Partition] = {}
+        self._chores_at = time.monotonic()
+
+    async def take_over(self, numbers: Set[int]) -> dict[int, int]:
+        """Own exactly these partitions, and return where to read on. It may be cancelled."""
+        self.release(self.partitions.keys() - numbers)
+        await self.statistics.caught_up.wait()
+        turn = asyncio.Semaphore(_RESTORES_AT_ONCE)
+        await finish_all(self._open(number, turn) for number in sorted(numbers - self.partitions.keys()))
+        return await self._starts()
+
+    def release(self, numbers: Set[int]) -> None:
+        for number in sorted(numbers):
+            partition = self.partitions.pop(number)
+            self.statistics.disown(number, partition.table)
+            partition.close()
+
+    def discard(self) -> None:
+        """Forget all that may not have been committed."""
+        self._close_partitions()
+        self.statistics.reset()
+
+    def close(self) -> None:
+        self._close_partitions()
+        self.statistics.close()
+
+    async def process(self, arrivals: Arrivals) -> None:
+        """While one partition waits for its commit, the next is tracked."""
+        self._watch.swap(self.tracker)
+        await finish_all(
+            self._track(self.partitions[number], records, arrivals.positions[number])
+            for number, records in arrivals.records.items()
+        )
+        if (seconds := time.monotonic() - self._chores_at) >= CHORE_SECONDS:
+            self._chores_at += seconds
+            await finish_all(self._chores(each, arrivals, min(seconds, 10)) for each in self.partitions.values())
+
+    async def _track(self, partition: Partition, records: list[Any], next_input: int) -> None:
+        now = time.time()
+        intake = take_in(self.topics, partition.number, records, now)
+        batch = self.tracker.process(intake.events, partition.table, now)
+        await partition.commit(
+            {**_outputs(batch, now), "rejected": intake.rejected}, intake.forwards, batch.rows, next_input
+        )
+        self.statistics.changed(partition.number, batch.rows)
+
+    async def _chores(self, partition: Partition, arrivals: Arrivals, seconds: float) -> None:
+        # Or the expiry of a marker that follows the last event would look like lost input.
+        if (position := arrivals.positions[partition.number]) > partition.next_input:
+            await partition.commit({}, {}, {}, position)
+        # With a backlog, a student who seems absent may have events waiting.
+        now, until = time.time(), time.monotonic() + CHORE_SECONDS / 2
+        while arrivals.caught_up and (batch := self.tracker.close_absent(partition.table, now)):
+            await partition.commit(_outputs(batch, now), {}, batch.rows, partition.next_input)
+            if time.monotonic() > until:
+                break
+        if due := self.statistics.take_due(partition.number, seconds):
+            await partition.publish_statistics(zip(due, partition.table.get(due), strict=True))
+
+    async def _open(self, number: int, turn: asyncio.Semaphore) -> None:
+        async with turn:
+            partition = Partition(self.topics, number, self._folder / str(number))
+            try:
+                await partition.open()
+                self.statistics.own(number, partition.table)
+            except BaseException:
+                partition.close()
+                raise
+            self.partitions[number] = partition
+
+    async def _starts(self) -> dict[int, int]:
+        name = self.topics.settings.topic("actions")
+        partitions = [TopicPartition(name, number) for number in self.partitions]
+        async with reading(self.topics.settings) as reader:
+            firsts: Mapping[TopicPartition, int] = await reader.beginning_offsets(partitions)
+        starts = {}
+        for tp, first in firsts.items():
+            wanted = self.partitions[tp.partition].next_input
+            if first > wanted:
+                loss = f"Kafka deleted offsets {wanted} to {first - 1} of {name}, partition {tp.partition}, unread"
+                if not self._skip_expired:
+                    raise MtlktError(f"{loss}: start once with --skip-expired, and send those events again")
+                log.error("%s: going on without them", loss)
+            starts[tp.partition] = max(first, wanted)
+        return starts
+
+    def _close_partitions(self) -> None:
+        while self.partitions:
+            self.partitions.popitem()[1].close()
+
+
+def _outputs(batch: Batch, now: float) -> dict[Topic, Records]:
+    return {
+        "predictions": [(each.student_id.encode(), encode_json(each)) for each in batch.predictions],
+        "alerts": [(each.student_id.encode(), encode_json(each)) for each in batch.alerts],
+        "log": log_rows(batch, now),
+    }
