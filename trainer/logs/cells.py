@@ -29,8 +29,10 @@ class Parser:
     missing: tuple[str, ...] = ()  # Other spellings of a blank cell.
 
 
-def parse(source: Source, frame: pl.DataFrame, parsers: Mapping[str, Parser]) -> pl.DataFrame:
-    """Parse these columns, and refuse each row with a cell that cannot be read."""
+def parse(
+    source: Source, frame: pl.DataFrame, parsers: Mapping[str, Parser], labels: Mapping[str, str] | None = None
+) -> pl.DataFrame:
+    """Parse these columns, and refuse each row with a cell that cannot be read. `labels` rename a reader's own columns."""
     faults: dict[int, tuple[str, str]] = {}
     for name, parser in parsers.items():
         cells = frame[name]
@@ -42,7 +44,7 @@ def parse(source: Source, frame: pl.DataFrame, parsers: Mapping[str, Parser]) ->
                 faults.setdefault(line, (name, parser.complain(str(cell)[:80])))
         frame = frame.with_columns(values)
     for line, (name, reason) in sorted(faults.items()):
-        source.refuse(line, name, reason)
+        source.refuse(line, (labels or {}).get(name, name), reason)
     return frame.remove(pl.col(LINE).is_in(list(faults))) if faults else frame
 
 

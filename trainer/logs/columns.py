@@ -61,7 +61,9 @@ def chosen_columns(source: Source, header: Sequence[str]) -> dict[str, list[int]
     return chosen
 
 
-def match_columns(source: Source, header: Sequence[str], fields: Sequence[str] = FIELDS) -> dict[str, list[int]]:
+def match_columns(
+    source: Source, header: Sequence[str], fields: Sequence[str] = FIELDS, remedy: str = ""
+) -> dict[str, list[int]]:
     """The places of each field that the table has. Two columns with an equal claim are the user's to choose between."""
     places = chosen_columns(source, header)
     free = {at: plain(name) for at, name in enumerate(header) if not any(at in taken for taken in places.values())}
@@ -79,10 +81,10 @@ def match_columns(source: Source, header: Sequence[str], fields: Sequence[str] =
         if field == "timestamp" and sorted(free[at] for at in found) == ["date", "time"]:
             found.sort(key=free.__getitem__)
         elif len(found) > 1:
-            options = " or ".join(f"--column {shlex.quote(f'{field}={header[at].strip()}')}" for at in found)
-            if len({header[at] for at in found}) == 1:
-                options = "a copy of the file in which they have different names"
-            raise source.error(f"{len(found)} columns could be {field}; choose with {options}")
+            rivals = [header[at].strip() for at in found]
+            options = " or ".join(f"--column {shlex.quote(f'{field}={name}')}" for name in rivals)
+            remedy = remedy or (f"choose with {options}" if len(set(rivals)) > 1 else "rename all but one")
+            raise source.error(f"{' and '.join(map(repr, rivals))} could each be {field}; {remedy}")
         places[field] = found
     return {field: found for field, found in places.items() if found}
 

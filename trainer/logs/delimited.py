@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import StringIO
 
+import numpy as np
 import polars as pl
 
 from trainer.logs.source import LINE, Source
@@ -30,6 +31,7 @@ class Delimited:
         source.summary.delimiter = self.delimiter
         self.header_quoted = '"' in lines[at]
         self.quoted = True  # A format whose cells hold bare quotes turns this off.
+        self._header = (self.delimiter.join(map(str, range(len(self.header)))) + "\n").encode()
         self._next_line, self._ahead = at + 2, "".join(lines[at + 1 :])
 
     def frames(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
@@ -53,31 +55,32 @@ class Delimited:
         return line
 
     def _parse_quickly(self, block: str, columns: Sequence[int]) -> pl.DataFrame | None:
-        width, mark = len(self.header), re.escape(self.delimiter)
-        quoted = self.quoted and '"' in block
-        cell = f'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)' if quoted else f"[^\n{mark}]*"
-        data = block.encode()
-        lines = data.count(b"\n")
-        if (
-            data.startswith(b"\n")
-            or not pl.Series([block])
-            .str.contains(rf"\A(?:(?:{cell}(?:{mark}{cell}){{{width - 1}}})?\n)*\z", strict=False)
-            .item()
-        ):
+        data, quoted = block.encode(), self.quoted and '"' in block
+        octets = np.frombuffer(data, np.uint8)
+        breaks = np.flatnonzero(octets == ord("\n"))
+        last_lines = np.arange(len(breaks))  # Of each row.
+        if quoted:
+            last_lines = last_lines[np.flatnonzero(octets == ord('"')).searchsorted(breaks) % 2 == 0]
+        if not len(last_lines):
+            return None
+        end = breaks[last_lines[-1]] + 1
+        whole, mark = data[:end], re.escape(self.delimiter)
+        cell = f'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)' if quoted else f"[^\n{mark}]*"
+        well_formed = rf"\A(?:(?:{cell}(?:{mark}{cell}){{{len(self.header) - 1}}})?\n)*\z"
+        if not pl.Series([whole]).cast(pl.String).str.contains(well_formed, strict=False).item():
             return None
         with suppress(pl.exceptions.PolarsError):
             frame = pl.read_csv(
-                data,
-                has_header=False,
+                self._header + whole,
                 separator=self.delimiter,
                 quote_char='"' if quoted else None,
                 infer_schema=False,
-                columns=sorted(columns),
+                columns=columns,
             )
-            if frame.height == lines:
-                frame.columns = [str(column) for column in sorted(columns)]
-                first, self._next_line = self._next_line, self._next_line + lines
-                return frame.with_columns(pl.int_range(first, first + lines).alias(LINE))
+            if frame.height == len(last_lines):
+                lines = self._next_line + np.append(0, last_lines[:-1] + 1)
+                self._next_line, self._ahead = self._next_line + int(last_lines[-1]) + 1, data[end:].decode()
+                return frame.with_columns(pl.Series(LINE, lines))
         return None
 
     def _parse_carefully(self, block: str, columns: Sequence[int], last: bool) -> pl.DataFrame:
@@ -109,7 +112,7 @@ class Delimited:
                     self._source.refuse(self._next_line + at, None, reason)
                 at += 1
         self._next_line += at
-        cells = [pl.Series(str(column), [row[column] for row in rows], pl.String) for column in sorted(columns)]
+        cells = [pl.Series(str(column), [row[column] for row in rows], pl.String) for column in columns]
         return pl.DataFrame([*cells, pl.Series(LINE, numbers, pl.Int64)])
 
 

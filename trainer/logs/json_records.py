@@ -2,38 +2,68 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import StringIO, TextIOWrapper
-from itertools import chain
+from itertools import chain, islice
+from typing import Any
 
-from trainer.logs.source import Source
+import msgspec
+import polars as pl
+
+from trainer.logs.source import LINE, Source
 
 MAX_DOCUMENT_CHARACTERS = 32 << 20
 _BLOCK = 1 << 20
 _LIST = re.compile(r'\s*(\{\s*"(?:statements|events)"\s*:\s*)?\[')
 _BETWEEN = re.compile(r"[\s,]*")
 _WHOLE_LINE = re.compile(r"^\{.*\}[ \t]*$", re.MULTILINE)
+_LIST_AS_A_LINE = re.compile(r"\[[^{\n]*\]\n")  # A bad first record.
 _AFTER_PAGE = re.compile(r'\s*(?:,\s*"\w+"\s*:\s*(?:"[^"]*"|[\w.]+)\s*)*\}')
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _scan = json.JSONDecoder(parse_int=str).raw_decode
 
 
-def json_records(source: Source) -> Iterator[tuple[int, bytes]]:
-    """Each record, not yet checked, with its line or its number. Bytes that are not of the encoding stay as they are."""
+Records = Iterator[tuple[int, bytes]]
+
+
+def json_records(source: Source) -> Records:
+    """Each record, not yet checked, with its line or number. Bytes that are not of the encoding stay as they are."""
     text = source.text("surrogateescape")
     start = text.read(_BLOCK).removeprefix("\ufeff")
-    second = start.partition("\n")[2]
-    if _WHOLE_LINE.match(second) or (_WHOLE_LINE.search(start) and not _LIST.match(start)):
-        records = _lines(source, start, text) if not re.match(r"\s*\[\s*(\n|\{.*,\s*\n)", start) else None
+    if _WHOLE_LINE.search(start) and (not _LIST.match(start) or _LIST_AS_A_LINE.match(start)):
+        records = _lines(start, text)
     else:
-        records = None
-    if records is None:
         source.summary.unit = "record"
         records = _documents(source, start, text)
-    for number, record in records:
-        yield number, record.encode(errors="surrogateescape")
+    return ((number, record.encode(errors="surrogateescape")) for number, record in records)
 
 
-def _lines(source: Source, start: str, text: TextIOWrapper) -> Iterator[tuple[int, str]]:
+class JsonTable:
+    """Flat JSON objects whose keys are not an event's, such as a database's export."""
+
+    def __init__(self, source: Source, records: Records, first: list[dict[str, Any]]) -> None:
+        self._source, self._records = source, records
+        self.header = list(dict.fromkeys(key for document in first for key in document))
+
+    def frames(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        schema = {LINE: pl.Int64} | {str(at): pl.String for at in columns}
+        while batch := list(islice(self._records, 10_000)):
+            rows = []
+            for line, record in batch:
+                try:
+                    document = _decode_object(record)
+                    rows.append([line, *(_cell(document.get(self.header[at])) for at in columns)])
+                except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                    self._source.refuse(line, None, f"not a JSON object ({error})")
+            yield pl.DataFrame(rows, schema, orient="row")
+            self._source.on_read()
+
+
+def _cell(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _lines(start: str, text: TextIOWrapper) -> Iterator[tuple[int, str]]:
     def line() -> str:
         kept = rest = text.readline(MAX_DOCUMENT_CHARACTERS)
         while rest and not rest.endswith("\n"):

@@ -1,7 +1,6 @@
 """A log: any number of files, read as one run of checked events."""
 
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
@@ -17,9 +16,11 @@ from trainer.logs.detect import read_source
 from trainer.logs.identity import RowIds
 from trainer.logs.options import ReadOptions
 from trainer.logs.ordering import POSITION, Restorer, a_student_goes_back, goes_back, in_time_order
+from trainer.logs.skills import load_skills
 from trainer.logs.source import LINE, Source, explaining_damage, unpack
 from trainer.logs.spool import Scratch, Spool
-from trainer.logs.summary import FileSummary, Refusal, Summary
+from trainer.logs.summary import FileSummary, Refusal, Summary, raise_refusal
+from trainer.logs.wire import Wire
 from trainer.logs.writing import Write
 
 CHUNK_EVENTS = 4096
@@ -47,13 +48,14 @@ class Log:
     ) -> None:
         self._paths = [Path(paths)] if isinstance(paths, Path | str) else [Path(path) for path in paths]
         self._options = options or ReadOptions()
-        self._on_refused = on_refused or _raise
+        self._on_refused = on_refused or raise_refusal
         self._progress = progress or (lambda *_: None)
         self._restorer: Restorer | None = None
         self.summary = Summary()
 
     def __iter__(self) -> Iterator[list[Event]]:
         self.summary = Summary()
+        wire = Wire(load_skills(self._options))
         with Scratch() as scratch:
             files = list(self._read_files(scratch))
             spooled = [spool for spool, _ in files]
@@ -64,13 +66,16 @@ class Log:
             for frame in frames:
                 for part in frame.iter_slices(_FRAME_ROWS):
                     for events in self._events(part):
+                        if wire.skills:
+                            wire.tag(events)
+                            self.summary.skills.add(pl.Series([*{s for e in events for s in e.skill_ids}], dtype=str))
                         yield events
                         done += len(events)
                         self._progress("events", done, total)
 
     @contextmanager
     def in_input_order(self, write: Write) -> Iterator[Write]:
-        """Takes one result for each event, as they come. If the log had to be sorted, writes them in the rows' order."""
+        """Takes one result for each event. If rows were out of time order, it writes the results in theirs."""
         with Scratch() as scratch:
             self._restorer = Restorer(write, scratch)
             try:
@@ -94,14 +99,7 @@ class Log:
                 for name, stream in unpack(label, file):
                     self.summary.files.append(summary := FileSummary(name))
                     source = Source(
-                        stream,
-                        self._options,
-                        summary,
-                        self.summary.skipped,
-                        self._refuse,
-                        scratch,
-                        time.time(),
-                        on_read,
+                        stream, self._options, summary, self.summary.skipped, self._refuse, scratch, on_read
                     )
                     yield self._read(source, str(path) if size and stream.raw is file else None)
             done += size
@@ -109,11 +107,12 @@ class Log:
     def _read(self, source: Source, path: str | None) -> tuple[Spool, RowIds]:
         spool, ids = Spool(source.scratch), RowIds()
         for frame in read_source(source, path):
+            if frame.is_empty():
+                continue
             frame = frame.with_columns(pl.lit(len(self.summary.files) - 1, pl.UInt32).alias(_FILE))
             if "action" in frame:
                 frame = frame.with_columns(pl.col("action").fill_null("answer"))
-            if frame.height:
-                spool.add(ids.observe(self._without_wild_times(frame, source.now)))
+            spool.add(ids.observe(self._without_wild_times(frame, source.now)))
         ids.finish()
         return spool, ids
 
@@ -191,10 +190,6 @@ def _files_in(path: Path) -> list[Path]:
     if not files:
         raise MtlktError(f"{path}: the folder has no files")
     return files
-
-
-def _raise(refusal: Refusal) -> None:
-    raise MtlktError(str(refusal))
 
 
 open_log = Log

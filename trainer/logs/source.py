@@ -5,12 +5,13 @@ import gzip
 import io
 import lzma
 import sys
+import time
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -44,8 +45,8 @@ class Source:
     skipped: Counter[str]
     on_refused: Callable[[Refusal], None]
     scratch: Scratch
-    now: float
-    on_read: Callable[[], None]  # Readers call it after each block, for the progress bar.
+    on_read: Callable[[], None] = lambda: None  # Readers call it after each block, for the progress bar.
+    now: float = field(default_factory=time.time)
 
     def text(self, errors: str) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.stream, self.options.encoding, errors)

@@ -6,6 +6,8 @@ from datetime import datetime
 
 import polars as pl
 
+from mtlkt.errors import MtlktError
+
 
 @dataclass(frozen=True)
 class Refusal:
@@ -16,6 +18,10 @@ class Refusal:
 
     def __str__(self) -> str:
         return f"{self.file}, {self.place}: {self.field + ': ' if self.field else ''}{self.reason}"
+
+
+def raise_refusal(refusal: Refusal) -> None:
+    raise MtlktError(str(refusal))
 
 
 @dataclass

@@ -38,6 +38,9 @@ def select(source: Source, table: Table, places: Mapping[str, int]) -> Spool:
     for frame in table.frames(sorted(used)):
         frame = frame.select(LINE, **{name: str(at) for name, at in places.items()})
         text = [name for name in places if frame[name].dtype == pl.String]
+        for name in places.keys() - text:  # Parquet has types of its own.
+            if frame[name].dtype != {"skill_ids": pl.List, "timestamp": pl.Datetime}.get(name):
+                raise source.error(f"the column {table.header[places[name]]!r} cannot be of type {frame[name].dtype}")
         frame = frame.with_columns(pl.col(name).str.strip_chars() for name in text)
         frame = frame.with_columns(pl.when(pl.col(name) != "").then(pl.col(name)) for name in text)
         frame = source.skip(frame, pl.all_horizontal(pl.col(name).is_null() for name in places), "empty rows")

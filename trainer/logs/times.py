@@ -26,14 +26,14 @@ _NUMBER = r"^\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?$"
 
 def times(source: Source, frames: Iterable[pl.DataFrame], name: str, zone: str | None = None) -> Parser:
     return Parser(
-        _Times(source, frames, name, zone or source.options.time_zone).read,
+        _Times(source, frames, name, zone).read,
         lambda cell: f"{cell!r} is not a date and time; if it is, give its pattern with --date-format",
         MISSING,
     )
 
 
 class _Times:
-    def __init__(self, source: Source, frames: Iterable[pl.DataFrame], name: str, zone: str) -> None:
+    def __init__(self, source: Source, frames: Iterable[pl.DataFrame], name: str, zone: str | None) -> None:
         self._source, self._frames, self._name, self._zone = source, frames, name, zone
         self._format = source.options.date_format
         self._serial: bool | None = None
@@ -65,13 +65,14 @@ class _Times:
 
     def _in_utc(self, values: pl.Series) -> pl.Series:
         if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone is None:
-            if values.count() and self._zone == "UTC":
+            zone = self._zone or self._source.options.time_zone
+            if values.count() and not self._zone and zone == "UTC":
                 self._source.note("times name no zone and were read as UTC (--time-zone)")
-            values = values.dt.replace_time_zone(self._zone, ambiguous="earliest", non_existent="null")
+            values = values.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         return values.dt.convert_time_zone("UTC").dt.cast_time_unit("us")
 
     def _from_numbers(self, cells: pl.Series) -> pl.Series:
-        """Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size; or a spreadsheet's days."""
+        """Seconds (or milli-, micro- or nanoseconds) since 1970, told apart by size; or a spreadsheet's days."""
         numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         if self._serial is None:
             middle = numbers.drop_nulls().sort()[numbers.count() // 2]

@@ -26,19 +26,9 @@ def read(source: Source, table: Table) -> Iterator[pl.DataFrame]:
         rows = Spool(source.scratch, map(_join_date_and_clock, rows))
     else:
         rows = select(source, table, wanted)
-    check_types(source, rows)
     parsers = {field: parser_for(source, rows, field, is_tidy(table.header)) for field in places}
     for frame in rows:
         yield cells.parse(source, frame, parsers).rename({"response_seconds": "response_ms"}, strict=False)
-
-
-def check_types(source: Source, rows: Spool) -> None:
-    """Parquet has types of its own: only skills may be lists, and only the timestamp a time."""
-    for frame in rows:
-        for field, kind in frame.drop("_line").schema.items():
-            if kind not in (pl.String, {"skill_ids": pl.List, "timestamp": pl.Datetime}.get(field)):
-                raise source.error(f"{field} cannot be read from a column of type {kind}")
-        return
 
 
 def parser_for(source: Source, rows: Spool, field: str, tidy: bool = False) -> cells.Parser:
