@@ -1,0 +1,1 @@
+"""Between a table of bytes and the arrays of the fold."""

@@ -1,0 +1,112 @@
+"""Loading the rows that a batch touches onto the fold's desk, and saving them from it."""
+
+import numpy as np
+
+from mtlkt import keys
+from mtlkt.columns import Columns
+from mtlkt.fold.desk import SKILL_SLOTS, SLOTS, Desk
+from mtlkt.fold.layout import ACTION, EPISODE, EVENT_ID, HASH, ITEM, SKILL, STUDENT, SUMS
+from mtlkt.fold.memory import locate_skills
+from mtlkt.index import combine, number
+from mtlkt.state.packing import Unpacker, as_bytes, blank_row, pack
+from mtlkt.statistics import EVERYTHING_HASH, WIDTH, Statistics
+from mtlkt.table import Rows, Table
+
+_STUDENT_KEY = np.dtype([("table", "S1"), ("student", "<u8"), ("student_rest", "<u8")])
+_PART_KEY = np.dtype([("student", _STUDENT_KEY), ("part", "S1"), ("hash", "<u8")])
+_SUMS_KEY = np.dtype([("table", "S1"), ("hash", "<u8")])
+_NEW_STUDENT, _NEW_EPISODE, _NEW_PAIR = blank_row(STUDENT, 3), blank_row(EPISODE, 1), bytes(SKILL.itemsize)
+_NEW_SUMS = bytes(SUMS.itemsize)
+
+
+class Workspace:
+    """The state of one batch: one multi-get in, and the changed rows out."""
+
+    def __init__(self, columns: Columns, table: Table, statistics: Statistics) -> None:
+        self.columns, self.table, self.statistics = columns, table, statistics
+        events = columns.rows
+        slots, skill_slots = np.empty(len(events), SLOTS), np.empty(len(columns.skills), SKILL_SLOTS)
+        slots["first_skill"], slots["end_skill"] = columns.skill_at[:-1], columns.skill_at[1:]
+        slots["counted"] = ~statistics.seed.holds(events["id"])
+        skill_slots["hash"] = columns.skills
+
+        students, self.first_events = number(events["student"])
+        slots["student"] = students
+        self._students = np.empty(len(self.first_events), _STUDENT_KEY)
+        self._students["table"] = keys.STUDENTS
+        for half in ("student", "student_rest"):
+            self._students[half] = events[half][self.first_events]
+        self.student_keys = as_bytes(self._students)
+        skill_owners = students.repeat(events["skill_count"])
+        skill_slots["pair"], self._pair_keys = self._parts(skill_owners, keys.SKILL, columns.skills)
+        slots["episode"], self._episode_keys = self._parts(students, keys.EPISODE, events["unit"])
+        self._find_sums(slots, skill_slots)
+
+        rows = table.get(self.student_keys + self._pair_keys + self._episode_keys)
+        first_pair, first_episode = len(self.student_keys), len(rows) - len(self._episode_keys)
+        student_rows = Unpacker([row or _NEW_STUDENT for row in rows[:first_pair]])
+        episode_rows = Unpacker([row or _NEW_EPISODE for row in rows[first_episode:]])
+        pair_rows = bytearray().join([row or _NEW_PAIR for row in rows[first_pair:first_episode]])
+        room = np.bincount(students)
+        heads, memory = student_rows.take(STUDENT).items, student_rows.take(ITEM, room)
+        self.desk = Desk(
+            slots=slots,
+            skill_slots=skill_slots,
+            students=heads,
+            memory=memory,
+            memory_skills=student_rows.take(HASH, np.bincount(skill_owners, minlength=len(room))),
+            skills_of=np.empty(len(memory.items), np.int32),
+            event_ids=student_rows.take(EVENT_ID, room),
+            pairs=np.frombuffer(pair_rows, SKILL),
+            episodes=episode_rows.take(EPISODE).items,
+            actions=episode_rows.take(ACTION, np.bincount(slots["episode"])),
+            sums=statistics.sums.reshape(-1).view(SUMS),
+        )
+        locate_skills(memory, self.desk.memory_skills, self.desk.skills_of)
+        self.old_timers = heads["timer"].copy()
+
+    def changes(self) -> Rows:
+        desk = self.desk
+        students = pack(desk.students, desk.memory, desk.memory_skills, desk.event_ids)
+        rows: Rows = dict(zip(self.student_keys, students, strict=True))
+        pairs = zip(self._pair_keys, as_bytes(desk.pairs), strict=True)
+        rows.update([(key, row) for key, row in pairs if row != _NEW_PAIR])  # A `close` starts no skill.
+        rows.update(zip(self._episode_keys, pack(desk.episodes, desk.actions), strict=True))
+        for closed in (desk.episodes["status"] == 0).nonzero()[0]:
+            rows[self._episode_keys[closed]] = None
+        self._add_own_sums(rows)
+        return rows
+
+    def _parts(self, owners: np.ndarray, part: bytes, hashes: np.ndarray) -> tuple[np.ndarray, list[bytes]]:
+        """Number the distinct pairs of a student and a hash, and give the key of each."""
+        students = self._students[owners]
+        slots, firsts = number(combine(students["student"], hashes))
+        part_keys = np.empty(len(firsts), _PART_KEY)
+        part_keys["student"], part_keys["part"], part_keys["hash"] = students[firsts], part, hashes[firsts]
+        return slots, as_bytes(part_keys)
+
+    def _find_sums(self, slots: np.ndarray, skill_slots: np.ndarray) -> None:
+        events, names = self.columns.rows, ("question", "template", "assignment", "unit")
+        hashes = np.concatenate([*(events[name] for name in names), self.columns.skills, EVERYTHING_HASH])
+        found, size = self.statistics.slots(hashes), len(events)
+        for i, name in enumerate(names):
+            slots[name] = found[i * size : (i + 1) * size]
+        skill_slots["sums"] = found[len(names) * size : -1]
+        firsts = number(hashes)[1]
+        self._touched = found[firsts[hashes[firsts] != 0]]
+        self._sums_before = self.statistics.sums[self._touched]
+
+    def _add_own_sums(self, rows: Rows) -> None:
+        """The table's own share of the totals grows by what the fold added to them."""
+        hashes = self.statistics.index.hashes[self._touched]
+        sums_keys = np.empty(len(hashes), _SUMS_KEY)
+        sums_keys["table"], sums_keys["hash"] = keys.SUMS, hashes
+        key_list = as_bytes(sums_keys)
+        stored = self.table.get(key_list)
+        own = np.frombuffer(b"".join([row or _NEW_SUMS for row in stored])).reshape(-1, WIDTH)
+        own = own + (self.statistics.sums[self._touched] - self._sums_before)
+        for key, hashed, old, new in zip(key_list, hashes.tolist(), stored, as_bytes(own), strict=True):
+            if new != old:
+                rows[key] = new
+            if old is None and (name := self.columns.names.get(hashed)):
+                rows[keys.name_key(hashed)] = bytes([name[0]]) + name[1].encode()
