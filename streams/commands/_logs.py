@@ -16,8 +16,6 @@ from mtlkt.errors import MtlktError
 if TYPE_CHECKING:
     from trainer.logs import Log, ReadOptions, Refusal
 
-SHOWN_REFUSALS = 100
-
 
 def _option(help: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel="Reading", show_default=False)
@@ -72,6 +70,7 @@ class Logs:
     paths: Sequence[Path] = ()
     options: dict[str, Any] = field(default_factory=dict)
     refused: int = 0
+    shown_refusals: int | None = 100  # None for all.
 
     @contextmanager
     def open(self, doing: str = "Reading", paths: Sequence[Path] | None = None, quiet: bool = False) -> Iterator["Log"]:
@@ -83,7 +82,6 @@ class Logs:
         from trainer.logs.report import short_form
 
         options, console = _read_options(**self.options), Console(stderr=True)
-        # The bar would be drawn over data that goes to the same terminal, so standard output is left alone.
         with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
             task = bar.add_task("Reading", total=None)
 
@@ -94,18 +92,15 @@ class Logs:
 
             log = open_log(paths or self.paths, options, self._show, progress)
             yield log
-        self.refused += log.summary.refused
         if not quiet:
             print(short_form(log.summary), file=sys.stderr)
 
-    _shown: int = 0
-
     def _show(self, refusal: "Refusal") -> None:
-        self._shown += 1
-        if self._shown <= SHOWN_REFUSALS:
+        self.refused += 1
+        if self.shown_refusals is None or self.refused <= self.shown_refusals:
             print(f"refused: {refusal}", file=sys.stderr)
-        elif self._shown == SHOWN_REFUSALS + 1:
-            print("refused: more rows, which are only counted; `mtlkt inspect --refused` lists all", file=sys.stderr)
+        elif self.refused == self.shown_refusals + 1:
+            print("refused: more rows, only counted here; `mtlkt inspect --all-refused` lists them", file=sys.stderr)
 
 
 NO_LOGS = Logs()

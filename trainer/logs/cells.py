@@ -32,7 +32,7 @@ class Parser:
 def parse(
     source: Source, frame: pl.DataFrame, parsers: Mapping[str, Parser], labels: Mapping[str, str] | None = None
 ) -> pl.DataFrame:
-    """Parse these columns, and refuse each row with a cell that cannot be read. `labels` rename a reader's own columns."""
+    """Parse these columns, and refuse each row with a cell that cannot be read. `labels` name columns to the user."""
     faults: dict[int, tuple[str, str]] = {}
     for name, parser in parsers.items():
         cells = frame[name]
