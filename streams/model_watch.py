@@ -58,8 +58,11 @@ class ModelWatch:
     def poll(self) -> None:
         """Look at the store once, as the thread does."""
         try:
-            name = self._store.pointer().version
+            pointer = self._store.pointer()
+            name = pointer.version
             if name != self._wanted:
+                if not pointer.number:  # Nobody chose the prior: a volume may have been unmounted.
+                    raise BadModel(f"the model store {self._store.location} has become empty")
                 self._ready.append(self._load(name))
                 self._wanted = name
             self._complaint = ""

@@ -130,7 +130,7 @@ def _enrol(school: School, random: np.random.Generator) -> np.ndarray:
     students["class_"] = np.arange(count) // school.class_size
     aptitude = 0.9 * random.normal(size=count) + random.normal(0, 0.4, school.classes)[students["class_"]]
     diligence = 0.3 * aptitude + random.normal(size=count)
-    students["learning_rate"] = np.clip(0.085 * np.exp(0.35 * aptitude + random.normal(0, 0.35, count)), 0, 0.5)
+    students["learning_rate"] = np.clip(0.092 * np.exp(0.35 * aptitude + random.normal(0, 0.35, count)), 0, 0.5)
     students["slip"] = random.beta(2, 30, count)
     students["pace"] = np.exp(random.normal(0, 0.3, count))
     students["help_seeking"] = random.beta(1.5, 6, count)
@@ -142,7 +142,7 @@ def _enrol(school: School, random: np.random.Generator) -> np.ndarray:
     students["half_life"] = 6 * np.exp(random.normal(0, 0.4, count))[:, None]
     for place in range(COURSE):
         if place % STRAND == 0:
-            talent = 0.55 * aptitude + random.normal(0, 0.35, count)
-        students["level"][:, place] = np.exp(-0.27 * np.exp(-talent - random.normal(0, 0.3, count)))
+            talent = 0.5 * aptitude + random.normal(0, 0.35, count)
+        students["level"][:, place] = np.exp(-0.255 * np.exp(-talent - random.normal(0, 0.3, count)))
     students["floor"] = students["level"]
     return students

@@ -1,6 +1,8 @@
 """Files that appear whole or not at all, and are never overwritten."""
 
+import errno
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,10 +18,10 @@ class Shelf:
     """Paths are relative to the root. A missing or an existing file raises as usual; all else is a `MtlktError`."""
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.location = os.fspath(location)
+        self.location = re.sub(r"(?<=://)[^/]*@", "", os.fspath(location))  # For messages: no password.
         with self._reporting():
             # Other processes write here too, so no listing may be remembered.
-            self._fs, self._root = fsspec.url_to_fs(self.location, use_listings_cache=False)
+            self._fs, self._root = fsspec.url_to_fs(os.fspath(location), use_listings_cache=False)
 
     def exists(self) -> bool:
         with self._reporting():
@@ -41,12 +43,22 @@ class Shelf:
             if isinstance(self._fs, LocalFileSystem):
                 _create_durably(Path(target), content)
             else:
-                self._fs.makedirs(target.rpartition("/")[0], exist_ok=True)
-                self._fs.pipe_file(target, content, mode="create")
+                self._create_remotely(target, content)
 
     def remove(self, path: str) -> None:
         with suppress(FileNotFoundError), self._reporting():
             self._fs.rm(f"{self._root}/{path}", recursive=True)
+
+    def _create_remotely(self, target: str, content: bytes) -> None:
+        self._fs.makedirs(target.rpartition("/")[0], exist_ok=True)
+        try:
+            self._fs.pipe_file(target, content, mode="create")
+        except OSError:
+            # Servers word the refusal differently, and a write that is sent again is refused by its own first copy.
+            if not self._fs.exists(target):
+                raise
+            if self._fs.cat_file(target) != content:
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target) from None
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -6,7 +6,6 @@ current/<n>.json   the pointer; the highest number counts
 
 import os
 import re
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -27,8 +26,8 @@ KEEP = 10  # The newest versions, which pruning leaves.
 _KEEP_POINTERS = 100
 _ABANDONED_AFTER = timedelta(days=1)  # Until then a version without a card may be another trainer's, in progress.
 _CARD, _SEED = "card.json", "seed.bin"
-_VERSION, _POINTER = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}"), re.compile(r"\d{10}\.json")
-_TIME = "%Y%m%d-%H%M%S"
+_VERSION, _POINTER = re.compile(r"\d{8}-\d{6}-\d{6}"), re.compile(r"\d{10}\.json")
+_TIME = "%Y%m%d-%H%M%S-%f"
 
 Stored = TypeVar("Stored", Card, Pointer)
 
@@ -58,7 +57,8 @@ class ModelStore:
 
     def names(self) -> list[str]:
         """Oldest first; with those that are damaged or still being written."""
-        return list(filter(_VERSION.fullmatch, self._shelf.names("versions")))
+        folders = filter(_VERSION.fullmatch, self._shelf.names("versions"))
+        return [name for name in folders if self._shelf.names(f"versions/{name}")]  # Some servers list emptied ones.
 
     def card(self, name: str) -> Card:
         if _VERSION.fullmatch(name):
@@ -96,8 +96,7 @@ class ModelStore:
     ) -> str:
         """Store a version, without promoting it, and return its name. `seed` may name the version that holds it."""
         created = datetime.now(UTC)
-        # The suffix orders the versions of one second, and keeps two writers apart.
-        name = f"{created:{_TIME}}-{created.microsecond // 4000:02x}{secrets.token_hex(1)}"
+        name = f"{created:{_TIME}}"
         files = dict(model.to_files())
         if not isinstance(seed, str | None):
             files[_SEED], seed = seed.to_bytes(), name
