@@ -1,7 +1,8 @@
 """Track what students know. These names are the public interface; each is imported when it is first used."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from mtlkt.lazy import lazy_names
 
 if TYPE_CHECKING:
     from mtlkt.errors import BadEvent, BadModel, MtlktError
@@ -25,11 +26,6 @@ __all__ = [
     "Seed",
     "Tracker",
 ]
-_MODULES = ("errors", "events", "records", "rules", "statistics", "model", "tracker")  # The lightest first.
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'mtlkt' has no attribute {name!r}")
-    modules = (import_module(f"mtlkt.{module}") for module in _MODULES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+__getattr__: Any = lazy_names(
+    __name__, __all__, ("errors", "events", "records", "rules", "statistics", "model", "tracker")
+)

@@ -1,0 +1,73 @@
+"""What the two knowledge networks share: their ids, their inputs and the way they are served."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mtlkt.fold.step import Folded
+from mtlkt.networks.config import KnowledgeConfig
+from mtlkt.networks.vocabulary import Phi, Vocabulary
+from mtlkt.networks.window import PAD, Window, lay_out, serving_blocks
+
+NEVER = -1e9  # The score of a place that a question may not see.
+
+
+class Reading(NamedTuple):
+    """A network's reading of some blocks. Axes as in `window`; D is the width."""
+
+    logit: Tensor  # [B, Q]
+    state: Tensor  # K: [B, Q, D]
+    memory: Tensor  # L: [B, Q, D]
+    attention: Tensor  # [B, heads, Q, T]
+    tasks: Tensor | None  # [B, Q, 2]: question difficulty and the second task. Only in training.
+
+
+class KnowledgeNetwork(nn.Module):
+    blocks_at_once = 64
+
+    def __init__(self, config: KnowledgeConfig, vocabulary: Vocabulary, phi: Phi) -> None:
+        super().__init__()
+        self.config, self.vocabulary, self.phi = config, vocabulary, phi
+        self.tasks: dict[str, object] = {}  # The second task, and the correlations that chose it.
+        self.device = torch.device("cpu")
+
+    def read(self, folded: Folded, blocks: np.ndarray, phi: Phi | None = None) -> Reading:
+        """Training gives a Phi that was built from other students."""
+        window = lay_out(folded, blocks, self.vocabulary, phi or self.phi, self.config.bias)
+        return self.forward(Window(*map(self.tensor, window)), folded, blocks)
+
+    def forward(self, window: Window, folded: Folded, blocks: np.ndarray) -> Reading:
+        raise NotImplementedError
+
+    def shared_weights(self) -> list[Tensor]:
+        """The last weights that both difficulty tasks use, where GradNorm compares their gradients."""
+        raise NotImplementedError
+
+    @torch.inference_mode()
+    def predict(self, folded: Folded, events: np.ndarray) -> np.ndarray:
+        chances = np.empty(len(folded.columns) - PAD, np.float32)  # Padding lands in the last place.
+        for blocks in serving_blocks(folded, events, self.blocks_at_once):
+            chances[blocks] = self.read(folded, blocks).logit.clamp_(-9, 9).sigmoid_().cpu().numpy()
+        return chances[events]
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+
+    def forget_some(self, questions: Tensor, outcomes: int = 1) -> Tensor:
+        """In training, make some questions unknown: their embeddings overfit, and new questions will come."""
+        if not self.training:
+            return questions
+        dropped = torch.rand(questions.shape, device=questions.device) < self.config.question_dropout
+        return torch.where(dropped, questions % outcomes, questions)
+
+
+def table(rows: int, width: int, scale: float) -> nn.Parameter:
+    return nn.Parameter(torch.randn(rows, width) * scale)
+
+
+def mean_of_bags(weights: Tensor, rows: Tensor, offsets: Tensor, shape: torch.Size) -> Tensor:
+    """The mean embedding of each place's skills."""
+    return torch.embedding_bag(weights, rows, offsets, False, 1)[0].view(*shape, -1)
