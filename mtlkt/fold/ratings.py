@@ -13,10 +13,11 @@ from mtlkt.fold.desk import Desk, Moment
 from mtlkt.fold.layout import EVERYTHING
 from mtlkt.jit import Record, part
 
-ABILITY_VARIANCE, ABILITY_DRIFT = 0.5, 0.001  # The drift is the variance that each problem adds.
-SKILL_VARIANCE, SKILL_DRIFT = 0.5, 0.02
-QUESTION_VARIANCE, PARENT_VARIANCE = 0.6, 0.5
-PRACTICE_GAIN = 0.15
+ABILITY_VARIANCE, ABILITY_DRIFT = 0.9, 0.005  # The drift is the variance that each problem adds.
+SKILL_VARIANCE, SKILL_DRIFT = 0.55, 0.02
+QUESTION_VARIANCE, PARENT_VARIANCE = 1.0, 0.5
+PRACTICE_GAIN = 0.4  # What the first problem on a skill teaches; the nth teaches an nth of it.
+FADING = 0.015  # With each problem, the offset goes this share of the way back to 0.
 START_EASINESS = 0.5
 
 
@@ -120,7 +121,7 @@ def rate(desk: Desk, slots: Record, belief: Belief, correct: bool) -> None:
     for i in range(slots.first_skill, slots.end_skill):
         pair = desk.pairs[desk.skill_slots[i].pair]
         variance = SKILL_VARIANCE - pair.certainty
-        pair.offset += variance * step + PRACTICE_GAIN / (1.0 + pair.right + pair.wrong)
+        pair.offset += variance * step + PRACTICE_GAIN / (1.0 + pair.right + pair.wrong) - FADING * pair.offset
         pair.certainty += variance * variance * gained - SKILL_DRIFT * pair.certainty / SKILL_VARIANCE
         # Work on other skills has moved the estimate too, but mastery only ever moves the way the answer points.
         estimate = _estimate_mastery(student, pair, easiness_of(desk.sums, desk.skill_slots[i].sums))
