@@ -110,7 +110,11 @@ class Identity(msgspec.Struct, frozen=True):
 
 def require_finished(table: Table, place: object) -> None:
     if table.get([UNFINISHED]) != [None]:
-        raise MtlktError(f"a restore or rebuild into {place} has not finished: run that command again")
+        raise unfinished(place)
+
+
+def unfinished(place: object) -> MtlktError:
+    return MtlktError(f"a restore or rebuild into {place} has not finished: run that command again")
 
 
 class Answers(msgspec.Struct, gc=False):

@@ -79,7 +79,7 @@ class RocksTable(Family):
             super().__init__(folder, Rdict(str(folder), options, {_MAIN: options, **others}, access))
         self.families = {name: Family(folder, self._rows.get_column_family(name)) for name in families}
         self._handles = {name: self._rows.get_column_family_handle(name) for name in (_MAIN, *families)}
-        self._writing = WriteOptions()
+        self._writing: Any = WriteOptions()
         self._writing.sync, self._writing.disable_wal = durable, not durable
         self._read_only = read_only
 
@@ -117,6 +117,18 @@ class RocksTable(Family):
                     put(key, row)
         with _explained("write to", self.folder):
             self._rows.write(batch, self._writing)
+
+    def replace_all(self, rows: Mapping[bytes, bytes]) -> None:
+        """In one durable step, empty every family and put these rows in the main one."""
+        batch = WriteBatch(raw_mode=True)
+        for name, family in {_MAIN: self, **self.families}.items():
+            if (last := family.last_key()) is not None:
+                batch.delete_range(b"", last + b"\0", self._handles[name])
+        for key, row in rows.items():
+            batch.put(key, row)
+        with _explained("write to", self.folder):
+            self._rows.write(batch, self._writing)
+        self.flush()
 
     def flush(self) -> None:
         """Make all writes so far durable."""

@@ -1,0 +1,63 @@
+from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mtlkt.errors import MtlktError
+from streams.commands._logs import Logs, takes_logs
+from streams.commands._options import DEFAULT_MODELS, ModelsOption
+
+
+@takes_logs
+def replay(
+    logs: Logs,
+    models: ModelsOption = DEFAULT_MODELS,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="For the predictions: .jsonl, .csv or .parquet. By default, standard output."
+        ),
+    ] = None,
+    alerts: Annotated[Path | None, typer.Option(metavar="FILE", help="For the alerts and outcomes, likewise.")] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Add to this state, and keep it. By default, none is kept.")
+    ] = None,
+) -> None:
+    """Run a log through the embedded engine: one prediction for each event, in the log's order."""
+    import gc
+
+    from mtlkt.records import Alert, Prediction
+    from streams.embedded.engine import note_if_empty
+    from streams.embedded.replay import open_replay
+    from trainer.logs import write_records
+    from trainer.store import ModelStore
+
+    _require_distinct(logs, out, alerts)
+    store = ModelStore(models)
+    with ExitStack() as stack:
+        write_predictions = stack.enter_context(write_records(out, Prediction))
+        write_alerts = stack.enter_context(write_records(alerts, Alert)) if alerts else lambda _: None
+        log = stack.enter_context(logs.open("Replaying"))
+        write_predictions = stack.enter_context(log.in_input_order(write_predictions))
+        chunks = iter(log)
+        first = list(islice(chunks, 1))  # A log that cannot be read must not begin a state.
+        run = stack.enter_context(open_replay(store, state))
+        note_if_empty(store)
+        gc.freeze()  # Or each full collection walks all that the libraries made on import.
+        for events in chain(first, chunks):
+            answers = run.track(events)
+            write_predictions(answers.predictions)
+            write_alerts(answers.alerts)
+        if log.summary.latest is not None and (alerts or state):
+            for outcomes in run.finish(log.summary.latest.timestamp()):
+                write_alerts(outcomes)
+
+
+def _require_distinct(logs: Logs, *outputs: Path | None) -> None:
+    taken = {path.resolve() for path in logs.paths}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise MtlktError(f"{path} is given twice: the log, --out and --alerts must be different files")
+        taken.add(path.resolve())

@@ -1,0 +1,40 @@
+"""`mtlkt serve`, embedded: its start and its end."""
+
+import gc
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mtlkt import Tracker
+from streams.embedded.engine import EmbeddedEngine, note_if_empty, open_tracker
+from streams.embedded.service import Service
+from streams.embedded.state import State
+from streams.http.app import create_app
+from streams.http.server import run_server, url_of
+from streams.model_watch import ModelWatch
+from streams.periodic import background_trainer
+from trainer.logs.wire import Wire
+from trainer.store import ModelStore
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_service(store: ModelStore, folder: Path) -> Iterator[Service]:
+    with State.open(folder) as state, ModelWatch(store) as watch:
+        tracker = open_tracker(state, store, watch.model)
+        note_if_empty(store)
+        # The first event loads the fold's compiled code. Let it not be a student's.
+        Tracker(watch.model).track(student_id="warm-up", skill_ids=["warm-up"], correct=True, event_id="warm-up")
+        gc.freeze()  # Or each full collection walks all that the libraries made on import.
+        log.info("%s holds %s events; predicting with %s", folder, f"{state.log.end:,}", watch.model.name)
+        yield Service(EmbeddedEngine(tracker, state), watch)
+
+
+def run(store: ModelStore, folder: Path, listener: socket.socket, wire: Wire, train_every: float) -> None:
+    """Serve until SIGINT or SIGTERM, or raise what went wrong."""
+    with open_service(store, folder) as service, background_trainer(folder, store.location, train_every):
+        log.info("listening at %s", url_of(listener))
+        run_server(create_app(service, wire), listener, service.run)

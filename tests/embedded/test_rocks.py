@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+import pytest
+
+from streams.rocks import RocksTable, StorageError
+from tests.support.serving import wait_for
+
+WRITER = """
+import sys
+from itertools import count
+from pathlib import Path
+from streams.rocks import RocksTable
+
+table = RocksTable(Path(sys.argv[1]), durable=True, families=["other"])
+for number in count(1):
+    key = number.to_bytes(8, "big")
+    table.write({key: b"x"}, other={key: b"y"})
+    if number % 40 == 0:
+        table.flush()
+    if number == 1:
+        Path(sys.argv[1], "ready").touch()
+"""
+
+
+def test_a_scan_has_its_start_and_not_its_stop(tmp_path):
+    with RocksTable(tmp_path, durable=False) as table:
+        table.write({b"a": b"1", b"b": b"", b"b\xff": b"3", b"bb": b"4", b"c": b"5"})
+        table.write([(b"bb", None)])
+        assert list(table.scan(b"b", b"c")) == [(b"b", b""), (b"b\xff", b"3")]
+        assert table.get([b"c", b"bb"]) == [b"5", None]
+
+
+def test_a_damaged_block_is_an_error_and_not_the_end_of_a_scan(tmp_path):
+    with RocksTable(tmp_path, durable=False) as table:
+        table.write({b"%05d" % number: b"x" * 100 for number in range(5000)})
+    (file,) = tmp_path.glob("*.sst")
+    with file.open("r+b") as content:
+        content.seek(200_000)
+        content.write(b"damage")
+    with RocksTable(tmp_path, durable=False) as table, pytest.raises(StorageError, match="checksum"):
+        list(table.scan())
+
+
+def test_a_snapshot_has_every_commit_up_to_one_while_the_writer_flushes_and_compacts(tmp_path):
+    writer = subprocess.Popen([sys.executable, "-c", WRITER, tmp_path])
+    sizes = set()
+
+    def look():
+        with RocksTable.snapshot(tmp_path, ["other"]) as table:
+            main, other = ([int.from_bytes(key) for key, _ in rows.scan()] for rows in (table, table.families["other"]))
+        assert main == other == list(range(1, len(main) + 1))
+        sizes.add(len(main))
+        return len(sizes) == 25
+
+    try:
+        wait_for((tmp_path / "ready").exists)
+        wait_for(look)
+    finally:
+        writer.kill()
+        writer.wait()
