@@ -31,7 +31,7 @@ class ModelWatch:
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="model-watch", daemon=True)
         self.failed_loads = 0
-        self.model, self.created = self._load(self._wanted)
+        self._adopt(*self._load(self._wanted))
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -51,7 +51,7 @@ class ModelWatch:
         except BadModel as error:
             self._refuse(error)
             return False
-        self.model, self.created = model, created
+        self._adopt(model, created)
         log.info("now predicting with %s", model.name)
         return True
 
@@ -62,7 +62,7 @@ class ModelWatch:
             name = pointer.version
             if name != self._wanted:
                 if not pointer.number:  # Nobody chose the prior: a volume may have been unmounted.
-                    raise BadModel(f"the model store {self._store.location} has become empty")
+                    raise BadModel(f"the model store {self._store} has become empty")
                 self._ready.append(self._load(name))
                 self._wanted = name
             self._complaint = ""
@@ -79,9 +79,12 @@ class ModelWatch:
 
     def _load(self, name: str) -> "tuple[Model, datetime | None]":
         model = self._store.load(name)
+        return model, None if name == PRIOR_NAME else self._store.card(name).created
+
+    def _adopt(self, model: "Model", created: datetime | None) -> None:
+        self.model, self.created = model, created
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # A batch is too small to share out, and idle threads spin.
-        return model, None if name == PRIOR_NAME else self._store.card(name).created
 
     def _refuse(self, error: Exception) -> None:
         if str(error) != self._complaint:

@@ -19,6 +19,10 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _FIRST_ROUND_SECONDS = 30  # The engine has the machine to itself while it starts.
 
 
+def cache_folder(state: Path) -> Path:
+    return state / "trainer"
+
+
 def parse_interval(text: str) -> float:
     """Seconds from "90s", "30m", "1h" or "7d"; 0 from "off"."""
     if text in ("off", "0"):

@@ -2,16 +2,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streams.commands._options import DEFAULT_MODELS
+
 if TYPE_CHECKING:
     from trainer.store import ModelStore
 
 models = typer.Typer(help="List, inspect, promote and roll back the trained versions.", no_args_is_help=True)
 
-Store = Annotated[str, typer.Option("--models", envvar="MTLKT_MODELS", help="The model store: a folder or a URL.")]
+Store = Annotated[
+    str, typer.Option("--models", envvar="MTLKT_MODELS", metavar="DIR", help="A folder, or an fsspec URL.")
+]
 
 
 @models.command("list")
-def list_versions(location: Store) -> None:
+def list_versions(location: Store = DEFAULT_MODELS) -> None:
     """Print one line for each version, oldest first."""
     from rich.console import Console
     from rich.table import Table
@@ -42,7 +46,8 @@ def list_versions(location: Store) -> None:
 
 @models.command()
 def show(
-    location: Store, version: Annotated[str | None, typer.Argument(show_default="the current one")] = None
+    version: Annotated[str | None, typer.Argument(show_default="the current one")] = None,
+    location: Store = DEFAULT_MODELS,
 ) -> None:
     """Print a version's card as JSON: its data, settings, figures and the gate's verdict."""
     import msgspec
@@ -57,7 +62,9 @@ def show(
 
 
 @models.command()
-def promote(version: Annotated[str, typer.Argument(help="From `mtlkt models list`.")], location: Store) -> None:
+def promote(
+    version: Annotated[str, typer.Argument(help="From `mtlkt models list`.")], location: Store = DEFAULT_MODELS
+) -> None:
     """Put a version in use, whatever the gate said of it. This ends the hold of a rollback."""
     store = _open(location)
     store.load(version)  # One that workers would refuse must not become current.
@@ -66,14 +73,14 @@ def promote(version: Annotated[str, typer.Argument(help="From `mtlkt models list
 
 
 @models.command()
-def rollback(location: Store) -> None:
+def rollback(location: Store = DEFAULT_MODELS) -> None:
     """Return to the version before the current one. No trainer replaces it until `release` or `promote`."""
     version = _open(location).rollback()
     typer.echo(f"{version} is current, and held until `mtlkt models release` or `mtlkt models promote`.", err=True)
 
 
 @models.command()
-def release(location: Store) -> None:
+def release(location: Store = DEFAULT_MODELS) -> None:
     """End the hold of a rollback, so that trainers may promote again."""
     store = _open(location)
     was_held = store.pointer().held
@@ -87,5 +94,5 @@ def _open(location: str) -> "ModelStore":
 
     store = ModelStore(location)
     if not store.exists():
-        raise MtlktError(f"there is no model store at {location}")
+        raise MtlktError(f"there is no model store at {store}")
     return store

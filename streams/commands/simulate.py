@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from streams.commands._options import progress_bar
+
 
 def _moment(text: str) -> datetime:
     moment = datetime.now(UTC) if text == "now" else datetime.fromisoformat(text)
@@ -25,21 +27,17 @@ def simulate(
     ] = None,
 ) -> None:
     """Write the log of a simulated school."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from mtlkt.events import Event
     from trainer.logs import write_records
     from trainer.simulator import School, simulate_chunks
 
     questions = 30 * skills if questions is None else questions
     school = School(students, days, skills, questions, class_size, seed, end or School.end)
-    console, count = Console(stderr=True), 0
-    bars = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
-    with write_records(out, Event) as write, bars:
-        bar = bars.add_task("Simulating", total=school.end.timestamp() - school.start)
+    count, reached = 0, int(school.start)
+    with write_records(out, Event) as write, progress_bar("Simulating", days * 86_400) as advance:
         for chunk in simulate_chunks(school):
             write(chunk.events)
             count += len(chunk.events)
-            bars.update(bar, completed=(chunk.events[-1].timestamp or school.end).timestamp() - school.start)
+            before, reached = reached, int((chunk.events[-1].timestamp or school.end).timestamp())
+            advance(reached - before)
     typer.echo(f"Simulated {count:,} events of a school of {students:,} students.", err=True)

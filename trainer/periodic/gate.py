@@ -12,6 +12,7 @@ LEAST_ROWS, LEAST_STUDENTS = 200, 5
 RECENT_ROWS = 10_000  # If fewer than this are new, the latest before them are judged too.
 LOSS_NOISE_CAP = 0.02  # As a share of the current log loss: no amount of noise excuses more.
 CALIBRATION_NOISE_CAP = 0.02
+NEGLIGIBLE = 0.001  # In either measure. An outcome that never happens has figures near 0, and no noise.
 FORGETTING_CAP = 0.02  # As a share of the log loss on earlier answers.
 _BINS, _RESAMPLES = 10, 200
 
@@ -94,14 +95,14 @@ def _compare(labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray | None, wh
         draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES))
         noise = float(np.diff([both(draw) for draw in draws]).std())
         before, after = both(np.ones(count))
-        return Change(before, after, min(2 * noise, cap))
+        return Change(before, after, max(NEGLIGIBLE, min(2 * noise, cap)))
 
-    # A first risk has only the outcome's frequency to beat, which is calibrated by definition.
-    reference = np.full(len(labels), labels.mean()) if theirs is None else theirs
-    changes = {"log_loss": change(_loss_totals, reference, LOSS_NOISE_CAP * float(_losses(labels, reference).mean()))}
-    if theirs is not None:
-        changes["calibration_error"] = change(_error_totals, theirs, CALIBRATION_NOISE_CAP)
-    return changes
+    if theirs is None:  # A first risk meets the outcome's frequency in these very rows, which is calibrated.
+        return {"log_loss": change(_loss_totals, np.full(len(labels), labels.mean()), np.inf)}
+    return {
+        "log_loss": change(_loss_totals, theirs, LOSS_NOISE_CAP * float(_losses(labels, theirs).mean())),
+        "calibration_error": change(_error_totals, theirs, CALIBRATION_NOISE_CAP),
+    }
 
 
 def _losses(labels: np.ndarray, chances: np.ndarray) -> np.ndarray:

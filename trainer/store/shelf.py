@@ -17,11 +17,11 @@ from mtlkt.errors import MtlktError
 class Shelf:
     """Paths are relative to the root. A missing or an existing file raises as usual; all else is a `MtlktError`."""
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.location = re.sub(r"(?<=://)[^/]*@", "", os.fspath(location))  # For messages: no password.
+    def __init__(self, location: str) -> None:
+        self.name = re.sub(r"(?<=://)[^/]*@", "", location)  # For messages: no password.
         with self._reporting():
             # Other processes write here too, so no listing may be remembered.
-            self._fs, self._root = fsspec.url_to_fs(os.fspath(location), use_listings_cache=False)
+            self._fs, self._root = fsspec.url_to_fs(location, use_listings_cache=False)
 
     def exists(self) -> bool:
         with self._reporting():
@@ -67,7 +67,7 @@ class Shelf:
         except (FileNotFoundError, FileExistsError):
             raise
         except Exception as error:  # Each of fsspec's back ends has its own exceptions.
-            raise MtlktError(f"cannot use the model store {self.location}: {error}") from error
+            raise MtlktError(f"cannot use the model store {self.name}: {error}") from error
 
 
 def _create_durably(target: Path, content: bytes) -> None:

@@ -40,8 +40,11 @@ class ModelStore:
     """Safe for any number of readers and writers, in any number of processes. Reading creates nothing."""
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        self._shelf = Shelf(location)
-        self.location = self._shelf.location
+        self.location = os.fspath(location)
+        self._shelf = Shelf(self.location)
+
+    def __str__(self) -> str:
+        return self._shelf.name
 
     def exists(self) -> bool:
         return self._shelf.exists()
@@ -64,7 +67,7 @@ class ModelStore:
         if _VERSION.fullmatch(name):
             with suppress(FileNotFoundError):
                 return self._read(f"versions/{name}/{_CARD}", Card)
-        raise BadModel(f"{self.location} has no complete version {name!r}; `mtlkt models list` shows what it has")
+        raise BadModel(f"{self} has no complete version {name!r}; `mtlkt models list` shows what it has")
 
     def load(self, name: str | None = None) -> "Model":
         """The current version by default. Raises `BadModel` if it is damaged or was made for other features."""
@@ -125,7 +128,7 @@ class ModelStore:
 
         def change(now: Pointer) -> Pointer:
             if not now.earlier:
-                raise MtlktError(f"{self.location} has no version from before {now.version} to return to")
+                raise MtlktError(f"{self} has no version from before {now.version} to return to")
             self._check(now.earlier[0], now)
             return replace(now, version=now.earlier[0], earlier=now.earlier[1:], held=True)
 
@@ -171,14 +174,14 @@ class ModelStore:
 
     def _check(self, name: str, now: Pointer) -> None:
         if name in now.retired:
-            raise BadModel(f"version {name} has been pruned from {self.location}")
+            raise BadModel(f"version {name} has been pruned from {self}")
         if name != PRIOR_NAME:
             card = self.card(name)
             for file in card.sha256:
                 self._file(card, file)
 
     def _file(self, card: Card, file: str) -> bytes:
-        place = f"version {card.name} in {self.location} is damaged: {file}"
+        place = f"version {card.name} in {self} is damaged: {file}"
         try:
             content = self._shelf.read(f"versions/{card.name}/{file}")
         except FileNotFoundError:
@@ -197,8 +200,8 @@ class ModelStore:
             if found == STORE_FORMAT:
                 return msgspec.json.decode(content, type=kind)
         except (msgspec.DecodeError, UnicodeError) as error:
-            raise BadModel(f"{self.location}/{path} is damaged: {error}") from None
-        raise BadModel(f"{self.location}/{path} has format {found}, and this release reads format {STORE_FORMAT}")
+            raise BadModel(f"{self}/{path} is damaged: {error}") from None
+        raise BadModel(f"{self}/{path} has format {found}, and this release reads format {STORE_FORMAT}")
 
 
 class _Versioned(msgspec.Struct):
