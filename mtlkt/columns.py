@@ -24,6 +24,7 @@ EVENT = np.dtype(
         ("assignment", "<u8"),
         ("unit", "<u8"),  # What the episode is about: the assignment, else the first skill, else the question.
         ("answer", "<u8"),
+        ("classroom", "<u8"),
         ("time", "<f8"),
         ("response_ms", "<f4"),
         ("hints", "<i2"),
@@ -34,7 +35,7 @@ EVENT = np.dtype(
         ("correct", "<i2"),
     ]
 )
-_pack = struct.Struct("<16s6Qdf6h").pack
+_pack = struct.Struct("<16s7Qdf6h").pack
 _ACTIONS = {"answer": ANSWER, "hint": HINT, "answerhint": ANSWER_HINT, "scaffold": SCAFFOLD, "close": CLOSE}
 
 
@@ -69,6 +70,7 @@ class Columns:
         names: dict[int, tuple[Kind, str]] = {}
         questions, skill_hashes = _Hashes(Kind.QUESTION, names), _Hashes(Kind.SKILL, names)
         assignments, templates = _Hashes(Kind.ASSIGNMENT, names), _Hashes(Kind.TEMPLATE, names)
+        classes = _Hashes(Kind.CLASS, names)
         rows = bytearray()
         skill_ids: list[str] = []
         for event in events:
@@ -84,6 +86,7 @@ class Columns:
                 assignment,
                 assignment or (skill_hashes[skills[0]] if skills else question),
                 xxh3_64_intdigest(answer.strip().casefold().encode()) if answer else 0,
+                classes[event.class_id],
                 0.0 if event.timestamp is None else event.timestamp.timestamp(),
                 ABSENT if event.response_ms is None else event.response_ms,
                 ABSENT if event.hints is None else event.hints,

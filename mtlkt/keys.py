@@ -4,9 +4,16 @@ s <student>                    counters, the attention memory, the latest event 
 s <student> k <skill>          the student's rating and counters on a skill
 s <student> e <unit>           an episode; its unit is an assignment, a skill or a question
 s <student> p <page>           older event ids
+s <student> c <class>          the id of one of the student's classes
 t <due> <student>              when to look for the student's absence; the row is the student's id
 d <hash>                       this table's own difficulty sums
 n <hash>                       the id behind a hash: its kind, then its text
+c <class>                      how many students it has here, then its id
+m <class> <student>            the id of one of its students
+r <class> <hour> <student> <unit>   an episode that needs help; the row is the student's id
+q <question>                   its skills, and counts of its wrong answers
+q <question> <answer>          the text of a common wrong answer
+l <skill> <question>           the question is about the skill
 
 Other first bytes are free for the engines.
 """
@@ -18,7 +25,8 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 STATE_FORMAT = 1
 
 STUDENTS, TIMERS, SUMS, NAMES = b"s", b"t", b"d", b"n"
-SKILL, EPISODE, PAGE = b"k", b"e", b"p"
+CLASSES, MEMBERS, AT_RISK, QUESTIONS, LINKS = b"c", b"m", b"r", b"q", b"l"
+SKILL, EPISODE, PAGE, MEMBERSHIP = b"k", b"e", b"p", b"c"
 
 
 class Kind(IntEnum):
@@ -28,6 +36,7 @@ class Kind(IntEnum):
     SKILL = 2
     ASSIGNMENT = 3
     TEMPLATE = 4
+    CLASS = 5
 
 
 def hash_id(kind: Kind, text: str) -> int:
@@ -44,8 +53,21 @@ def log_key(student_id: str, sequence: int) -> bytes:
     return student_digest(student_id) + sequence.to_bytes(8, "big")
 
 
+def student_key(student_id: str) -> bytes:
+    return STUDENTS + student_digest(student_id)
+
+
+def packed(hashed: int) -> bytes:
+    """A hash, as it stands in a key."""
+    return hashed.to_bytes(8, "little")
+
+
+def last_hash(key: bytes) -> int:
+    return int.from_bytes(key[-8:], "little")
+
+
 def name_key(hashed: int) -> bytes:
-    return NAMES + hashed.to_bytes(8, "little")
+    return NAMES + packed(hashed)
 
 
 def span(prefix: bytes) -> tuple[bytes, bytes]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mtlkt.accuracy import Scoreboard
 from mtlkt.alerts import in_time, raise_alerts
 from mtlkt.columns import Columns
 from mtlkt.errors import BadEvent, BadModel
@@ -14,7 +15,7 @@ from mtlkt.fold.step import Folded, fold
 from mtlkt.model import PRIOR, Model
 from mtlkt.records import RISKS, Alert, Prediction
 from mtlkt.rules import EpisodeRules
-from mtlkt.state import absence, repeats
+from mtlkt.state import absence, at_risk, bank, classes, repeats
 from mtlkt.state.workspace import Workspace
 from mtlkt.statistics import Seed, Statistics
 from mtlkt.table import MemoryTable, Rows, Table
@@ -39,6 +40,7 @@ class Tracker:
     def __init__(self, model: Model = PRIOR, seed: Seed | None = None, rules: EpisodeRules | None = None) -> None:
         self.rules = rules or model.rules
         self.statistics = Statistics(seed)
+        self.scoreboard = Scoreboard()
         self.table = MemoryTable()
         self.alerts: list[Alert] = []  # From `track`.
         self._tracked: dict[tuple[str, int], Prediction] = {}  # To answer repeats with.
@@ -96,9 +98,13 @@ class Tracker:
         else:
             over = np.array([[risk in kinds for risk in RISKS] for kinds in alerted])
         alerts = raise_alerts(events, folded, risks, over, self.model.name, arrivals)
+        self.scoreboard.add(chances[folded.answers], space.columns.rows["correct"][folded.answers])
         pages = repeats.seal(space)
         rows = space.changes()
-        rows |= pages | absence.moved_timers(space, events)
+        rows |= (
+            pages | absence.moved_timers(space, events) | at_risk.moved(space, events) | classes.joined(space, events)
+        )
+        rows |= bank.learnt(space.columns, events, table)
         return Batch(events, _predictions(events, folded, chances, risks, self.model.name), alerts, rows)
 
     def close_absent(self, table: Table, now: float, until: float | None = None) -> Batch | None:

@@ -20,6 +20,7 @@ class Desk(NamedTuple):
     memory: Tape
     memory_skills: Tape
     skills_of: np.ndarray  # For each item of `memory`, where its skills start in `memory_skills`.
+    masteries: Tape  # For each item of `memory` and each of its skills. No model reads it.
     event_ids: Tape
     pairs: np.ndarray  # A student and a skill.
     episodes: np.ndarray

@@ -32,11 +32,11 @@ def append(tape: Tape, owner: int) -> int:
 STUDENT = np.dtype(
     [
         ("time", "<f8"),  # The latest timestamp.
-        ("arrived", "<f8"),
+        *fields("<f8", "born arrived"),  # When the first event arrived, and the latest action.
         ("timer", "<f8"),  # No open episode can be 7 days old before this.
         ("id_time", "<f8"),  # The latest timestamp of an event with an id.
         ("sealed_time", "<f8"),  # No event with a sealed id is later than this.
-        *fields("<u8", "last_unit problem"),
+        *fields("<u8", "last_unit problem classroom"),
         *fields("<u4", "sequence sealed answers problems right session_answers episodes mastered wheelspun"),
         ("clock", "<u4"),  # The whole half hours of each gap, added up. Finer than that, a gap is a response time.
         *fields("<f4", "ability certainty residual session_residual"),
@@ -51,6 +51,7 @@ STUDENT = np.dtype(
 
 SKILL = np.dtype(
     [
+        ("classroom", "<u8"),  # The class in which it was last practised.
         *fields("<u4", "right wrong last_answer last_clock"),
         ("streak", "<i4"),  # Negative for wrong answers.
         *fields("<f4", "mastery offset certainty residual"),
@@ -65,17 +66,20 @@ EPISODE = np.dtype(
         ("time", "<f8"),  # Its latest timestamp.
         ("seen", "<f8"),  # The same or, for actions without one, their arrival.
         *fields("<u4", "began problems right streak hints answer_hints returns"),
-        *fields("<u2", "status alerted"),
+        ("classroom", "<u8"),
+        *fields("u1", "status alerted"),
+        ("had_streak", "<u2"),  # Even if too late for mastery.
     ]
 )
 
 # One answer in the attention memory. Its skills are on a tape of their own, once for each run of equal ones.
-CORRECT, RETRY, HELPED, TIMED, NEW_SKILLS = 1, 2, 4, 8, 16
+CORRECT, RETRY, HELPED, TIMED, NEW_SKILLS, DATED = 1, 2, 4, 8, 16, 32
 STEP = 24.0  # Steps to a unit, in the signed bytes.
 ITEM = np.dtype(
     [
         ("question", "<u8"),
         ("clock", "<u4"),
+        ("second", "<u2"),  # The low bits of the student's time. With the clocks, they give an answer's timestamp.
         *fields("u1", "flags skill_count hints attempts"),
         ("expected", "u1"),  # The ratings' chance of a right answer, out of 255.
         ("duration", "u1"),  # 0 if unknown, else 1 + 4 log(1 + seconds).
@@ -83,6 +87,7 @@ ITEM = np.dtype(
     ]
 )
 HASH = np.dtype("<u8")
+MASTERY, MASTERY_STEPS = np.dtype("u1"), 250.0  # After an answer, for each of its skills.
 EVENT_ID = np.dtype([("id", "<u8"), ("sequence", "<u4")])
 
 # One action of an open episode: the features of Wheel-spinning and Stop-out, then those of the student's past.

@@ -4,7 +4,19 @@ import numpy as np
 
 from mtlkt.fold.conduct import Conduct
 from mtlkt.fold.desk import Desk, Moment
-from mtlkt.fold.layout import CORRECT, HELPED, NEW_SKILLS, RETRY, STEP, TIMED, WINDOW, Tape, append
+from mtlkt.fold.layout import (
+    CORRECT,
+    DATED,
+    HELPED,
+    MASTERY_STEPS,
+    NEW_SKILLS,
+    RETRY,
+    STEP,
+    TIMED,
+    WINDOW,
+    Tape,
+    append,
+)
 from mtlkt.fold.ratings import Belief, clip
 from mtlkt.jit import Record, kernel, part
 
@@ -68,8 +80,22 @@ def remember(
         desk.skills_of[place] = skills.end[owner]
         for i in range(slots.first_skill, slots.end_skill):
             skills.items[append(skills, owner)] = desk.skill_slots[i].hash
+    _keep_for_history(desk, slots, event, item)
     memory.begin[owner] = max(memory.begin[owner], memory.end[owner] - WINDOW)
     skills.begin[owner] = desk.skills_of[memory.begin[owner]]
+
+
+@part
+def _keep_for_history(desk: Desk, slots: Record, event: Record, item: Record) -> None:
+    """What only people read: when the answer was given, and mastery after it."""
+    owner, memory, masteries = slots.student, desk.memory, desk.masteries
+    time = desk.students[owner].time
+    item.second = int(time) & 0xFFFF
+    item.flags |= DATED * (0 < event.time == time)
+    for i in range(slots.first_skill, slots.end_skill):
+        masteries.items[append(masteries, owner)] = round(desk.pairs[desk.skill_slots[i].pair].mastery * MASTERY_STEPS)
+    if memory.end[owner] - memory.begin[owner] > WINDOW:
+        masteries.begin[owner] += memory.items[memory.begin[owner]].skill_count
 
 
 @kernel

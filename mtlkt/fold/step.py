@@ -104,6 +104,8 @@ def _fold(
         # 2. Number it, and leave the episode if the event closes it or comes too late for it.
         student.sequence += 1
         result.sequence = student.sequence
+        if student.sequence == 1:
+            student.born = arrivals[i]
         if event.id:
             known = desk.event_ids.items[append(desk.event_ids, slots.student)]
             known.id, known.sequence = event.id, student.sequence
@@ -118,6 +120,7 @@ def _fold(
         # 3. Apply it to the student.
         conduct = observe(desk, slots, event, moment)
         student.arrived, student.problem = arrivals[i], _problem_of(desk, slots, event)
+        _note_class(desk, slots, event, moment)
         habits.pass_time(student, event, moment)
         habits.follow_problem(student, event, moment, conduct)
         for j in range(slots.first_skill, slots.end_skill):
@@ -132,6 +135,7 @@ def _fold(
 
         # 4. Apply it to the episode.
         result.outcome = episodes.advance(desk, slots, event, moment, conduct, limits)
+        episode.had_streak = episode.streak >= limits.streak or (episode.had_streak != 0 and not moment.new_episode)
         actions, owner = desk.actions, slots.episode
         if episode.status != OPEN:
             actions.begin[owner] = actions.end[owner]
@@ -143,6 +147,18 @@ def _fold(
         # 5. Add it to the statistics, unless the seed has it already.
         if slots.counted:
             tally(desk, slots, event, moment, belief, conduct, result.outcome)
+
+
+@part
+def _note_class(desk: Desk, slots: Record, event: Record, moment: Moment) -> None:
+    """An action that names no class belongs to its episode's, and a new episode to the student's latest."""
+    student, episode = desk.students[slots.student], desk.episodes[slots.episode]
+    if event.classroom:
+        student.classroom = event.classroom
+    if event.classroom or moment.new_episode:
+        episode.classroom = student.classroom
+    for j in range(slots.first_skill, slots.end_skill):
+        desk.pairs[desk.skill_slots[j].pair].classroom = episode.classroom
 
 
 @part

@@ -62,7 +62,7 @@ def sweep(table: Table, absence: float, until: float, now: float | None) -> Swee
         return None
     found = Sweep([], [])
     student_ids = [row.decode() for _, row in due]
-    student_keys = [keys.STUDENTS + keys.student_digest(student_id) for student_id in student_ids]
+    student_keys = list(map(keys.student_key, student_ids))
     for student_id, key, row in zip(student_ids, student_keys, table.get(student_keys), strict=True):
         assert row is not None, "a timer is committed with its student"
         quiet_at = ceil(head_of(row, STUDENT)["arrived"] + QUIET_SECONDS)
@@ -70,17 +70,18 @@ def sweep(table: Table, absence: float, until: float, now: float | None) -> Swee
             found.timers.append((key, student_id, row, quiet_at))
             continue
         ends = sorted(
-            (episode["seen"] + absence, episode_key[-8:])
+            (episode["seen"] + absence, episode_key[-8:], int(episode["classroom"]))
             for episode_key, episode_row in table.scan(*keys.span(key + keys.EPISODE))
             if (episode := head_of(episode_row, EPISODE))["status"] == OPEN
         )
-        found.closes += [_close(table, student_id, unit, end) for end, unit in ends if end <= until]
-        found.timers.append((key, student_id, row, next((ceil(end) for end, _ in ends if end > until), 0)))
+        found.closes += [_close(table, student_id, *each) for each in ends if each[0] <= until]
+        found.timers.append((key, student_id, row, next((ceil(end) for end, *_ in ends if end > until), 0)))
     return found
 
 
-def _close(table: Table, student_id: str, unit: bytes, when: float) -> Event:
-    (name,) = table.get([keys.NAMES + unit])
+def _close(table: Table, student_id: str, when: float, unit: bytes, classroom: int) -> Event:
+    membership = keys.student_key(student_id) + keys.MEMBERSHIP + keys.packed(classroom)
+    name, class_id = table.get([keys.NAMES + unit, membership])
     assert name is not None, "a name is committed with its first event"
     kind, text = name[0], name[1:].decode()
     return Event(
@@ -90,4 +91,5 @@ def _close(table: Table, student_id: str, unit: bytes, when: float) -> Event:
         skill_ids=(text,) if kind == Kind.SKILL else (),
         assignment_id=text if kind == Kind.ASSIGNMENT else None,
         timestamp=datetime.fromtimestamp(when, UTC),
+        class_id=class_id.decode() if class_id else None,
     )

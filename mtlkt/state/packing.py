@@ -20,6 +20,10 @@ def head_of(row: bytes | bytearray, head: np.dtype) -> np.void:
     return np.frombuffer(row, head, 1, LENGTH_BYTES)[0]
 
 
+def heads_of(rows: Sequence[bytes], head: np.dtype) -> np.ndarray:
+    return np.frombuffer(b"".join([row[LENGTH_BYTES : LENGTH_BYTES + head.itemsize] for row in rows]), head)
+
+
 class Unpacker:
     """Takes the next section of every row at once."""
 

@@ -5,7 +5,7 @@ import numpy as np
 from mtlkt import keys
 from mtlkt.columns import Columns
 from mtlkt.fold.desk import SKILL_SLOTS, SLOTS, Desk
-from mtlkt.fold.layout import ACTION, EPISODE, EVENT_ID, HASH, ITEM, SKILL, STUDENT, SUMS
+from mtlkt.fold.layout import ACTION, EPISODE, EVENT_ID, HASH, ITEM, MASTERY, SKILL, STUDENT, SUMS
 from mtlkt.fold.memory import locate_skills
 from mtlkt.index import combine, number
 from mtlkt.state.packing import Unpacker, as_bytes, blank_row, pack
@@ -15,7 +15,7 @@ from mtlkt.table import Rows, Table
 _STUDENT_KEY = np.dtype([("table", "S1"), ("student", "<u8"), ("student_rest", "<u8")])
 _PART_KEY = np.dtype([("student", _STUDENT_KEY), ("part", "S1"), ("hash", "<u8")])
 _SUMS_KEY = np.dtype([("table", "S1"), ("hash", "<u8")])
-_NEW_STUDENT, _NEW_EPISODE, _NEW_PAIR = blank_row(STUDENT, 3), blank_row(EPISODE, 1), bytes(SKILL.itemsize)
+_NEW_STUDENT, _NEW_EPISODE, _NEW_PAIR = blank_row(STUDENT, 4), blank_row(EPISODE, 1), bytes(SKILL.itemsize)
 _NEW_SUMS = bytes(SUMS.itemsize)
 
 
@@ -38,24 +38,26 @@ class Workspace:
             self._students[half] = events[half][self.first_events]
         self.student_keys = as_bytes(self._students)
         skill_owners = students.repeat(events["skill_count"])
-        skill_slots["pair"], self._pair_keys = self._parts(skill_owners, keys.SKILL, columns.skills)
-        slots["episode"], self._episode_keys = self._parts(students, keys.EPISODE, events["unit"])
+        skill_slots["pair"], _, self._pair_keys = self._parts(skill_owners, keys.SKILL, columns.skills)
+        slots["episode"], self.episode_events, self.episode_keys = self._parts(students, keys.EPISODE, events["unit"])
         self._find_sums(slots, skill_slots)
 
-        rows = table.get(self.student_keys + self._pair_keys + self._episode_keys)
-        first_pair, first_episode = len(self.student_keys), len(rows) - len(self._episode_keys)
+        rows = table.get(self.student_keys + self._pair_keys + self.episode_keys)
+        first_pair, first_episode = len(self.student_keys), len(rows) - len(self.episode_keys)
         student_rows = Unpacker([row or _NEW_STUDENT for row in rows[:first_pair]])
         episode_rows = Unpacker([row or _NEW_EPISODE for row in rows[first_episode:]])
         pair_rows = bytearray().join([row or _NEW_PAIR for row in rows[first_pair:first_episode]])
         room = np.bincount(students)
+        skill_room = np.bincount(skill_owners, minlength=len(room))
         heads, memory = student_rows.take(STUDENT).items, student_rows.take(ITEM, room)
         self.desk = Desk(
             slots=slots,
             skill_slots=skill_slots,
             students=heads,
             memory=memory,
-            memory_skills=student_rows.take(HASH, np.bincount(skill_owners, minlength=len(room))),
+            memory_skills=student_rows.take(HASH, skill_room),
             skills_of=np.empty(len(memory.items), np.int32),
+            masteries=student_rows.take(MASTERY, skill_room),
             event_ids=student_rows.take(EVENT_ID, room),
             pairs=np.frombuffer(pair_rows, SKILL),
             episodes=episode_rows.take(EPISODE).items,
@@ -63,27 +65,28 @@ class Workspace:
             sums=statistics.sums.reshape(-1).view(SUMS),
         )
         locate_skills(memory, self.desk.memory_skills, self.desk.skills_of)
-        self.old_timers = heads["timer"].copy()
+        self.old_timers, self.old_classes = heads["timer"].copy(), heads["classroom"].copy()
+        self.old_episodes = self.desk.episodes.view(np.uint8).copy().view(EPISODE)
 
     def changes(self) -> Rows:
         desk = self.desk
-        students = pack(desk.students, desk.memory, desk.memory_skills, desk.event_ids)
+        students = pack(desk.students, desk.memory, desk.memory_skills, desk.masteries, desk.event_ids)
         rows: Rows = dict(zip(self.student_keys, students, strict=True))
         pairs = zip(self._pair_keys, as_bytes(desk.pairs), strict=True)
         rows.update([(key, row) for key, row in pairs if row != _NEW_PAIR])  # A `close` starts no skill.
-        rows.update(zip(self._episode_keys, pack(desk.episodes, desk.actions), strict=True))
+        rows.update(zip(self.episode_keys, pack(desk.episodes, desk.actions), strict=True))
         for closed in (desk.episodes["status"] == 0).nonzero()[0]:
-            rows[self._episode_keys[closed]] = None
+            rows[self.episode_keys[closed]] = None
         self._add_own_sums(rows)
         return rows
 
-    def _parts(self, owners: np.ndarray, part: bytes, hashes: np.ndarray) -> tuple[np.ndarray, list[bytes]]:
-        """Number the distinct pairs of a student and a hash, and give the key of each."""
+    def _parts(self, owners: np.ndarray, part: bytes, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[bytes]]:
+        """Number the distinct pairs of a student and a hash, and give the first place and the key of each."""
         students = self._students[owners]
         slots, firsts = number(combine(students["student"], hashes))
         part_keys = np.empty(len(firsts), _PART_KEY)
         part_keys["student"], part_keys["part"], part_keys["hash"] = students[firsts], part, hashes[firsts]
-        return slots, as_bytes(part_keys)
+        return slots, firsts, as_bytes(part_keys)
 
     def _find_sums(self, slots: np.ndarray, skill_slots: np.ndarray) -> None:
         events, names = self.columns.rows, ("question", "template", "assignment", "unit")

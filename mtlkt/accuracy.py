@@ -1,0 +1,21 @@
+"""The latest predictions beside their answers. They are in memory only, and name nobody."""
+
+import numpy as np
+
+LATEST = 10_000
+BINS = 1000
+
+
+class Scoreboard:
+    def __init__(self) -> None:
+        self._cells = np.zeros(LATEST, np.int64)  # 2 * the bin of p_correct + correct
+        self._count = 0
+
+    def add(self, chances: np.ndarray, correct: np.ndarray) -> None:
+        cells = (2 * (chances * BINS).astype(np.int64).clip(0, BINS - 1) + correct)[-LATEST:]
+        self._cells.put(np.arange(self._count, self._count + len(cells)), cells, mode="wrap")
+        self._count = min(self._count + len(cells), LATEST + (self._count + len(cells)) % LATEST)
+
+    def counts(self) -> np.ndarray:
+        """[BINS, 2]: the wrong and the right answers at each `p_correct`. Those of several trackers add up."""
+        return np.bincount(self._cells[: self._count], minlength=2 * BINS).reshape(BINS, 2)
