@@ -75,7 +75,7 @@ def fit_knowledge(
         current = log.current if number == 1 or start else log.refold()
         labels = _task_labels(current, network)
         correct = current.folded.columns.rows["correct"].astype(np.float32)
-        steps = _steps(current, plan, log.random)
+        steps = plan_steps(current, plan, log.random)
         for done, blocks in enumerate(steps, 1):
             reading = network.read(current.folded, blocks, phis[current.groups[blocks[0, 0]]])
             weights = network.tensor((blocks != PAD).astype(np.float32))
@@ -137,7 +137,7 @@ def _task_labels(current: Pass, network: KnowledgeNetwork) -> np.ndarray:
     return (labels - labels[answers].mean(0)) / np.maximum(labels[answers].std(0), 0.05)
 
 
-def _steps(current: Pass, plan: Plan, random: np.random.Generator) -> list[np.ndarray]:
+def plan_steps(current: Pass, plan: Plan, random: np.random.Generator) -> list[np.ndarray]:
     """The blocks of each step. They are of one group, and of like size so that little is padding."""
     events, starts, lengths = cut_blocks(current.folded, current.training_answers, plan.block)
     chosen = replayed(np.logical_or.reduceat(current.fresh[events], starts), random)

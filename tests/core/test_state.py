@@ -1,0 +1,114 @@
+"""Ratings, statistics, the seed, and what one event reads and writes."""
+
+from math import exp, pi, sqrt
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from mtlkt import PRIOR, BadModel, Seed, Tracker, keys
+from mtlkt.fold.layout import SUMS
+from mtlkt.keys import Kind, hash_id
+from mtlkt.table import MemoryTable
+from tests.core.logs import cut, event, messy_log, numbers, run
+
+
+def sums_of(tracker, kind, name):
+    (slot,) = tracker.statistics.slots(np.array([hash_id(kind, name)], np.uint64))
+    return tracker.statistics.sums[slot].view(SUMS)[0]
+
+
+def test_the_first_prediction_and_mastery_by_hand():
+    def chance(log_odds, variance):
+        return 1 / (1 + exp(-log_odds / sqrt(1 + pi * variance / 8)))
+
+    p = chance(0.5, 0.9 + 0.55 + 1.0)  # The starting easiness; the variances of ability, skill and question.
+    damping = 1 / (1 + p * (1 - p) * 2.45)
+    level, variance = (0.9 + 0.55) * (1 - p) * damping + 0.4, 2.45 - (0.9**2 + 0.55**2) * p * (1 - p) * damping
+    prediction = Tracker().track(student_id="s", question_id="q", skill_ids=["k"], correct=True)
+
+    assert prediction.p_correct == pytest.approx(p, abs=1e-6)
+    assert prediction.mastery == {"k": pytest.approx(chance(0.5 + level, variance), abs=1e-6)}
+
+
+def test_only_a_problems_first_action_moves_mastery_and_difficulty():
+    on = {"question_id": "q", "skill_ids": ["k"]}
+    log = [
+        event(action="hint", **on),
+        event(correct=False, **on),
+        event(correct=True, **on),
+        event("t", correct=True, **on),
+    ]
+    predictions, tracker = run(PRIOR, [log])
+    wrong = Tracker().track(event(correct=False, **on))
+
+    assert [p.mastery for p in predictions[:3]] == [wrong.mastery] * 3
+    assert predictions[0].p_correct is None
+    for kind, name in (Kind.QUESTION, "q"), (Kind.SKILL, "k"):
+        sums = sums_of(tracker, kind, name)
+        assert (sums["problems"], sums["right"], sums["hints"], sums["attempts"]) == (2, 1, 1, 3)
+        assert (sums["tries"].sum(), sums["tries_right"].sum()) == (2, 1)
+
+
+def test_a_new_tracker_goes_on_from_the_stored_rows():
+    log = messy_log(1)
+    table, restarted = run(PRIOR, cut(log[:400], 1))[1].table, Tracker()
+    restarted.statistics.add(table.scan(*keys.span(keys.SUMS)))
+    assert_allclose(
+        numbers(restarted.process(log[400:], table, 0).predictions), numbers(run(PRIOR, [log])[0][400:]), atol=1e-6
+    )
+
+
+def test_the_sums_of_partitions_add_up_to_the_totals():
+    tracker, tables, added = Tracker(), [MemoryTable(), MemoryTable()], Tracker()
+    for batch in cut(messy_log(2), 2):
+        for number, table in enumerate(tables):
+            table.write(tracker.process([e for e in batch if int(e.student_id[1:]) % 2 == number], table, 0).rows)
+    for table in tables:
+        added.statistics.add(table.scan(*keys.span(keys.SUMS)))
+
+    slots = added.statistics.slots(tracker.statistics.index.hashes)
+    assert_allclose(added.statistics.sums[slots], tracker.statistics.sums[: len(slots)], atol=1e-9)
+
+
+def test_backfilling_the_training_log_counts_nothing_twice(fitted, training_log):
+    seed = Seed.from_bytes(fitted["default"].seed.to_bytes())
+    before = sums_of(Tracker(seed=seed), Kind.QUESTION, "q1")["problems"]
+    _, tracker = run(PRIOR, [[e for e in training_log if e.event_id]], seed)
+    assert sums_of(tracker, Kind.QUESTION, "q1")["problems"] == before > 100
+
+    tracker.track(event("new", question_id="q1", correct=True, event_id=training_log[0].event_id))
+    assert sums_of(tracker, Kind.QUESTION, "q1")["problems"] == before + 1
+
+
+def test_a_damaged_seed_is_refused(fitted):
+    with pytest.raises(BadModel, match="damaged"):
+        Seed.from_bytes(fitted["default"].seed.to_bytes()[:-9])
+
+
+class CountingTable(MemoryTable):
+    read = 0
+
+    def get(self, wanted):
+        rows = super().get(wanted)
+        self.read += sum(len(row or b"") for row in rows)
+        return rows
+
+
+def test_what_an_event_reads_and_writes_does_not_grow_and_every_old_id_is_known():
+    log = [
+        event(at=i, event_id=f"e{i}", question_id=f"q{i % 9}", skill_ids=[f"k{i % 5}"], correct=True)
+        for i in range(20_001)
+    ]
+    tracker, table, costs = Tracker(), CountingTable(), []
+    for part in log[:200], log[201:20_000]:
+        for batch in cut(part, 3):
+            table.write(tracker.process(batch, table, 0).rows)
+        table.read = 0
+        rows = tracker.process([log[log.index(part[-1]) + 1]], table, 0).rows
+        costs.append(table.read + sum(len(row or b"") for key, row in rows.items() if key[17:18] != keys.PAGE))
+        table.write(rows)
+
+    assert costs[1] < 1.2 * costs[0]
+    again = tracker.process(log, table, 0)
+    assert (again.rows, again.repeats) == ({}, {i: i + 1 for i in range(len(log))})
