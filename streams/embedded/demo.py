@@ -26,7 +26,7 @@ from trainer.logs.wire import Wire
 from trainer.simulator import School, simulate
 from trainer.store import ModelStore
 
-STUDENTS, PAST_DAYS, DAYS_TO_COME = 200, 42, 21
+STUDENTS, PAST_DAYS, DAYS_TO_COME = 125, 42, 21
 EVENTS_A_SECOND = 5
 
 _HEADING = "student       skill       predicted  answer  mastery  wheel-spin  stop-out"

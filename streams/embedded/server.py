@@ -30,7 +30,10 @@ def open_service(store: ModelStore, folder: Path) -> Iterator[Service]:
         Tracker(watch.model).track(student_id="warm-up", skill_ids=["warm-up"], correct=True, event_id="warm-up")
         gc.freeze()  # Or each full collection walks all that the libraries made on import.
         log.info("%s holds %s events; predicting with %s", folder, f"{state.log.end:,}", watch.model.name)
-        yield Service(EmbeddedEngine(tracker, state), watch)
+        try:
+            yield Service(EmbeddedEngine(tracker, state), watch)
+        finally:
+            gc.unfreeze()  # Or some of those libraries report leaks at exit.
 
 
 def run(store: ModelStore, folder: Path, listener: socket.socket, wire: Wire, train_every: float) -> None:

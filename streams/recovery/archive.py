@@ -1,6 +1,6 @@
 """A backup: one ZIP file, the same for both engines.
 
-manifest.json                    the backup's format, its partitions and its count of events
+manifest.json                    the backup's format, and its counts of partitions, events and parts
 identity.msgpack                 the state's format, rules and seed
 log/<n>.jsonl                    the log, in its order of arrival
 state/<partition>/<n>.msgpack    pairs of key and row
@@ -28,15 +28,15 @@ class _Manifest(msgspec.Struct):
     format: int
     partitions: int
     events: int
+    parts: int  # Of the log and the state.
 
 
 class ArchiveTarget:
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
-        self._members = 0
 
     def begin(self, identity: Identity, partitions: int) -> None:
-        self._manifest = _Manifest(BACKUP_FORMAT, partitions, events=0)
+        self._manifest = _Manifest(BACKUP_FORMAT, partitions, events=0, parts=0)
         self._archive.writestr(_IDENTITY, msgspec.msgpack.encode(identity))
 
     def add_log(self, records: list[bytes]) -> None:
@@ -50,8 +50,8 @@ class ArchiveTarget:
         self._archive.writestr(_MANIFEST, msgspec.json.encode(self._manifest))
 
     def _add(self, folder: str, suffix: str, content: bytes) -> None:
-        self._members += 1
-        self._archive.writestr(f"{folder}/{self._members:09}.{suffix}", content)
+        self._manifest.parts += 1
+        self._archive.writestr(f"{folder}/{self._manifest.parts:09}.{suffix}", content)
 
 
 @contextmanager
@@ -90,6 +90,8 @@ class ArchiveSource:
         manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
         if manifest.format != BACKUP_FORMAT:
             raise MtlktError(f"{archive.filename} has backup format {manifest.format}: it needs a newer mtlkt")
+        if sum(name.endswith((".jsonl", ".msgpack")) for name in archive.namelist()) != manifest.parts + 1:
+            raise BadZipFile("it does not have all its parts")
         if damaged := archive.testzip():  # Before anything is written from it.
             raise BadZipFile(f"{damaged} fails its checksum")
         self.identity = msgspec.msgpack.decode(archive.read(_IDENTITY), type=Identity)

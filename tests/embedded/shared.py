@@ -5,6 +5,7 @@ import msgspec
 
 from mtlkt import PRIOR, Tracker
 from mtlkt.events import Event
+from streams.cli import build
 from streams.embedded.engine import EmbeddedEngine, open_tracker
 from streams.embedded.state import State
 from streams.engine import decode_log_record
@@ -57,3 +58,8 @@ def logged(folder):
 
 def in_parts(items, size):
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def mtlkt(*arguments):
+    """The command, in this process. What it would print as one line is raised."""
+    build()(list(map(str, arguments)), standalone_mode=False)
