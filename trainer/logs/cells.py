@@ -5,14 +5,16 @@ Some spellings can be told apart only by the rest of their column, so each parse
 
 import ast
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import polars as pl
 
 from trainer.logs.escaping import unescape
 from trainer.logs.source import LINE, Source
+from trainer.logs.spool import Spool
 
 MISSING = ("NA", "N/A", "#N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", ".", "-")
 _RIGHT = ("true", "t", "yes", "y", "correct", "right", "pass", "passed", "vrai", "wahr", "verdadero", "oui", "ja")
@@ -48,12 +50,8 @@ def parse(
     return frame.remove(pl.col(LINE).is_in(list(faults))) if faults else frame
 
 
-def column(frames: Iterable[pl.DataFrame], name: str) -> Iterator[pl.Series]:
-    return (frame[name] for frame in frames)
-
-
-def _anywhere(frames: Iterable[pl.DataFrame], name: str, pattern: str) -> bool:
-    return any(cells.str.contains(pattern).any() for cells in column(frames, name))
+def _anywhere(rows: Spool, name: str, pattern: str) -> bool:
+    return any(cells.str.contains(pattern).any() for cells in rows.column(name))
 
 
 def _by_spelling(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -72,29 +70,28 @@ def _complain_of_id(cell: str) -> str:
 
 def _id_cleaner(has_fractions: Callable[[], bool]) -> Callable[[pl.Series], pl.Series]:
     """`1.0` is a spreadsheet's way to write the id `1`, unless the column has ids such as `1.1`."""
-    known: list[bool] = []
+    has_fractions = cache(has_fractions)
 
     def clean(cells: pl.Series) -> pl.Series:
         if not cells.str.contains(r"[.,]0+$|E\+|\x{fffd}|^'").any():
             return cells
-        known[:] = known or [has_fractions()]
         cells = cells.set(cells.str.contains(f"{_ROUNDED}|{_UNDECODED}"), None)
-        return unescape(cells if known[0] else cells.str.replace(r"^(-?\d+)[.,]0+$", "${1}"))
+        return unescape(cells if has_fractions() else cells.str.replace(r"^(-?\d+)[.,]0+$", "${1}"))
 
     return clean
 
 
-def ids(frames: Iterable[pl.DataFrame], name: str, missing: tuple[str, ...] = ()) -> Parser:
-    return Parser(_id_cleaner(lambda: _anywhere(frames, name, r"^\d+[.,]\d*[1-9]\d*$")), _complain_of_id, missing)
+def ids(rows: Spool, name: str, missing: tuple[str, ...] = ()) -> Parser:
+    return Parser(_id_cleaner(lambda: _anywhere(rows, name, r"^\d+[.,]\d*[1-9]\d*$")), _complain_of_id, missing)
 
 
 def texts() -> Parser:
     return Parser(unescape, str)
 
 
-def id_lists(frames: Iterable[pl.DataFrame], name: str, missing: tuple[str, ...] = (), separator: str = "|") -> Parser:
+def id_lists(rows: Spool, name: str, missing: tuple[str, ...] = (), separator: str = "|") -> Parser:
     """Ids joined by `separator`, or written as a list in JSON or Python."""
-    clean = _id_cleaner(lambda: _anywhere(frames, name, r"(?:^|[|~ ])\d+[.,]\d*[1-9]\d*(?:$|[|~ ])"))
+    clean = _id_cleaner(lambda: _anywhere(rows, name, r"(?:^|[|~ ])\d+[.,]\d*[1-9]\d*(?:$|[|~ ])"))
 
     def split(cell: str | None) -> list[str] | None:
         if cell is None:
@@ -113,37 +110,41 @@ def id_lists(frames: Iterable[pl.DataFrame], name: str, missing: tuple[str, ...]
     )
 
 
-def numbers(source: Source, frames: Iterable[pl.DataFrame], name: str, scale: float = 1) -> Parser:
-    """With a decimal point or comma, and perhaps with thousands apart."""
-    known: list[bool] = []
+def numbers(source: Source, rows: Spool, name: str, scale: float = 1, large: bool = False) -> Parser:
+    """With a decimal point or comma, and perhaps with thousands apart. `large` says that thousands are usual."""
+    semicolons = source.summary.delimiter == ";"  # As spreadsheets save where the comma is the decimal mark.
 
-    def comma_is_decimal() -> bool:
-        if _anywhere(frames, name, r",(?:\d{1,2}|\d{4,})%?$|^-?0,|\d{4},|\.\d{3}[.,]"):
-            return True
-        if _anywhere(frames, name, r"^-?[1-9]\d{0,2},\d{3}$") and not _anywhere(frames, name, r",\d{3}[.,]"):
-            decimal = source.summary.delimiter == ";"
-            source.note(f"{name}: read 1,234 as {'1.234' if decimal else '1234'}, going by the file's delimiter")
-            return decimal
-        return False
+    @cache
+    def thousands_mark() -> str | None:
+        def is_decimal(mark: str, other: str) -> bool:
+            return _anywhere(rows, name, rf"{mark}(?:\d\d?|\d{{4,}})%?$|^-?0{mark}|\d{{4}}{mark}|{other}\d{{3}}[.,]")
+
+        point, comma = is_decimal("[.]", "[,]"), is_decimal("[,]", "[.]")
+        if point or comma:
+            return None if point and comma else "," if point else "."
+        mark = "." if semicolons else ","
+        if _anywhere(rows, name, rf"\d[{mark}]\d{{3}}$"):
+            source.note(f"{name}: a number such as 1{mark}500 was read as {'1500' if large else 'one and a half'}")
+        return mark if large else None
 
     def read(cells: pl.Series) -> pl.Series:
         values = cells.cast(pl.Float64, strict=False)
-        if values.null_count() > cells.null_count():
-            known[:] = known or [comma_is_decimal()]
+        if values.null_count() > cells.null_count() or (semicolons and cells.str.contains(".", literal=True).any()):
             plain = cells.str.replace_all(r"(\d)[\s'](\d{3})", "${1}${2}")
-            thousands = r"\." if known[0] else ","
-            grouped = plain.str.contains(rf"^-?[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+(?:[.,]\d+)?$").fill_null(False)
-            plain = plain.str.replace_all(thousands, "").zip_with(grouped, plain).str.replace(",", ".", literal=True)
+            if mark := thousands_mark():
+                grouped = plain.str.contains(rf"^-?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[.,]\d+)?$").fill_null(False)
+                plain = plain.str.replace_all(mark, "", literal=True).zip_with(grouped, plain)
             percent = plain.str.ends_with("%").cast(pl.Float64)
-            values = plain.str.strip_chars_end("% ").cast(pl.Float64, strict=False) / (1 + 99 * percent)
+            plain = plain.str.replace(",", ".", literal=True).str.strip_chars_end("% ")
+            values = plain.cast(pl.Float64, strict=False) / (1 + 99 * percent)
         values = values if scale == 1 else (values * scale).round(6)
         return values.set(~values.is_finite(), None)
 
     return Parser(read, lambda cell: f"{cell!r} is not a number", MISSING)
 
 
-def counts(source: Source, frames: Iterable[pl.DataFrame], name: str) -> Parser:
-    number = numbers(source, frames, name).parse
+def counts(source: Source, rows: Spool, name: str, large: bool = False) -> Parser:
+    number = numbers(source, rows, name, large=large).parse
 
     def read(cells: pl.Series) -> pl.Series:
         values = number(cells)
@@ -152,9 +153,9 @@ def counts(source: Source, frames: Iterable[pl.DataFrame], name: str) -> Parser:
     return Parser(read, lambda cell: f"{cell!r} is not a whole number", MISSING)
 
 
-def grades(source: Source, frames: Iterable[pl.DataFrame], name: str, pass_mark: float | None) -> Parser:
+def grades(source: Source, rows: Spool, name: str, pass_mark: float | None) -> Parser:
     """Words, 0 and 1 or, with a pass mark, any score."""
-    number = numbers(source, frames, name).parse
+    number = numbers(source, rows, name).parse
 
     def read(spellings: pl.Series) -> pl.Series:
         scores = number(spellings)
@@ -168,23 +169,23 @@ def grades(source: Source, frames: Iterable[pl.DataFrame], name: str, pass_mark:
         return f"{cell!r} is neither 0 nor 1; give the lowest score that counts as right with --pass-mark"
 
     if pass_mark is None:
-        _stop_at_scores(source, frames, name, number, complain)
+        _stop_at_scores(source, rows, name, number, complain)
     return Parser(lambda cells: _by_spelling(cells, read), complain, MISSING)
 
 
 def _stop_at_scores(
     source: Source,
-    frames: Iterable[pl.DataFrame],
+    rows: Spool,
     name: str,
     number: Callable[[pl.Series], pl.Series],
     complain: Callable[[str], str],
 ) -> None:
     """A stray score is a bad row. Many make a column of scores, in which not even 1 need mean right."""
-    rows, scored, example = 0, 0, None
-    for frame in frames:
+    scored, example = 0, None
+    for frame in rows.only(LINE, name):
         scores = _by_spelling(frame[name], number)
         others = frame.select(LINE, name).filter((scores > 0) & (scores != 1))
-        rows, scored = rows + frame.height, scored + others.height
+        scored += others.height
         example = example or next(others.iter_rows(), None)
-    if example and scored > max(2, rows / 50):
+    if example and scored > max(2, rows.rows / 50):
         raise source.error(f"{name}: {complain(example[1])} ({scored:,} rows have such a score)", example[0])

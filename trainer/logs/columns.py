@@ -94,7 +94,5 @@ def describe(header: Sequence[str], places: Mapping[str, Sequence[int]]) -> dict
 
 
 def listed(header: Sequence[str]) -> str:
-    names = [name.strip()[:40] for name in header if name.strip()]
-    if any("\ufffd" in name or "\0" in name for name in names):
-        return "The header is not text in the expected encoding; name the file's own, as in --encoding utf-16"
+    names = [name.strip()[:40] for name in header if name.strip() and name.isprintable()]
     return f"The columns are: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import StringIO
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,6 +28,10 @@ class Delimited:
         delimiters = [_delimiter(line) for line in lines]
         rows = [_cells(line, delimiter) for line, delimiter in zip(lines, delimiters, strict=True)]
         at = find_header(rows)
+        if "\0" in lines[at]:
+            raise source.error(
+                f"this is not text in {source.options.encoding}; for Unicode Text, give --encoding utf-16"
+            )
         self.header, self.delimiter = rows[at], delimiters[at]
         source.summary.delimiter = self.delimiter
         self.header_quoted = '"' in lines[at]
@@ -43,7 +48,8 @@ class Delimited:
                 return
             block += "" if block.endswith("\n") else "\n"
             frame = self._parse_quickly(block, columns)
-            yield self._parse_carefully(block, columns, last=not more) if frame is None else frame
+            frame = self._parse_carefully(block, columns, last=not more) if frame is None else frame
+            yield frame if self.quoted or '\t"' not in block else frame.with_columns(_unquoted(pl.exclude(LINE)))
             self._source.on_read()
 
     def _line(self) -> str:
@@ -86,7 +92,7 @@ class Delimited:
     def _parse_carefully(self, block: str, columns: Sequence[int], last: bool) -> pl.DataFrame:
         lines = StringIO(block, newline="\n").readlines()
         width, rows, numbers, at = len(self.header), [], [], 0
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         while at < len(lines):
             start, rest = at, map(lines.__getitem__, range(at, len(lines)))
             reader = csv.reader(rest, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
@@ -114,6 +120,12 @@ class Delimited:
         self._next_line += at
         cells = [pl.Series(str(column), [row[column] for row in rows], pl.String) for column in columns]
         return pl.DataFrame([*cells, pl.Series(LINE, numbers, pl.Int64)])
+
+
+def _unquoted(cells: pl.Expr) -> pl.Expr:
+    """A file that quoted nothing has some cells in quotes once a spreadsheet has saved it."""
+    inside = cells.str.extract(r'^"((?:[^"]|"")*)"$').str.replace_all('""', '"', literal=True)
+    return inside.fill_null(cells)
 
 
 def _delimiter(line: str) -> str:

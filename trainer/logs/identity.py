@@ -23,7 +23,7 @@ class RowIds:
         self._twins = self._seen = np.empty(0, np.uint64)
 
     def observe(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if "event_id" in frame and not frame["event_id"].has_nulls():
+        if frame.is_empty() or ("event_id" in frame and not frame["event_id"].has_nulls()):
             return frame
         keys = frame.select(_key(frame)).to_series()
         if "timestamp" not in frame or frame["timestamp"].has_nulls():
@@ -73,7 +73,7 @@ def _key(frame: pl.DataFrame) -> pl.Expr:
     parts = [
         pl.col("student_id"),
         pl.col("timestamp").dt.epoch("us") if "timestamp" in frame else absent,
-        pl.col("action") if "action" in frame else pl.lit("answer"),
+        pl.col("action").fill_null("answer") if "action" in frame else pl.lit("answer"),
         question,
         pl.col("correct") if "correct" in frame else absent,
     ]

@@ -3,31 +3,26 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from datetime import UTC, datetime
-from io import BytesIO
 from pathlib import Path
 
-import msgspec
 import polars as pl
 
 from mtlkt.errors import BadEvent, MtlktError
-from mtlkt.events import MAX_SECONDS_AHEAD, Event, decode_event
+from mtlkt.events import Event
+from trainer.logs.checking import checked_events, without_wild_times
 from trainer.logs.detect import read_source
 from trainer.logs.identity import RowIds
 from trainer.logs.options import ReadOptions
 from trainer.logs.ordering import POSITION, Restorer, a_student_goes_back, goes_back, in_time_order
 from trainer.logs.skills import load_skills
 from trainer.logs.source import LINE, Source, explaining_damage, unpack
-from trainer.logs.spool import Scratch, Spool
+from trainer.logs.spool import Scratch, Spool, one_ahead
 from trainer.logs.summary import FileSummary, Refusal, Summary, raise_refusal
 from trainer.logs.wire import Wire
 from trainer.logs.writing import Write
 
-CHUNK_EVENTS = 4096
-_FRAME_ROWS = 32 * CHUNK_EVENTS
 _FILE = "_file"
 _ROW_IS_EVENT = ("tidy", "table")  # Formats whose own order is kept, as long as each student's rows are in time order.
-_decode_lines = msgspec.json.Decoder(Event).decode_lines
 
 Progress = Callable[[str, int, int], None]  # The stage ("bytes", then "events"), how much is done, and of how much.
 
@@ -63,15 +58,16 @@ class Log:
             if self._needs_sorting(spooled):
                 frames = in_time_order(frames)
             done, total = 0, sum(spool.rows for spool in spooled)
-            for frame in frames:
-                for part in frame.iter_slices(_FRAME_ROWS):
-                    for events in self._events(part):
-                        if wire.skills:
-                            wire.tag(events)
-                            self.summary.skills.add(pl.Series([*{s for e in events for s in e.skill_ids}], dtype=str))
-                        yield events
-                        done += len(events)
-                        self._progress("events", done, total)
+            for events, rows in checked_events(frames, self._refuse_row):
+                if wire.skills:
+                    wire.tag(events)
+                    self.summary.skills.add(pl.Series([*{s for e in events for s in e.skill_ids}], dtype=pl.String))
+                if self._restorer and self.summary.reordered:
+                    self._restorer.expect(rows[POSITION])
+                self.summary.add(rows)
+                yield events
+                self._progress("events", done := done + len(events), total)
+            self.summary.settle()
 
     @contextmanager
     def in_input_order(self, write: Write) -> Iterator[Write]:
@@ -106,30 +102,20 @@ class Log:
 
     def _read(self, source: Source, path: str | None) -> tuple[Spool, RowIds]:
         spool, ids = Spool(source.scratch), RowIds()
-        for frame in read_source(source, path):
-            if frame.is_empty():
-                continue
-            frame = frame.with_columns(pl.lit(len(self.summary.files) - 1, pl.UInt32).alias(_FILE))
-            if "action" in frame:
-                frame = frame.with_columns(pl.col("action").fill_null("answer"))
-            spool.add(ids.observe(self._without_wild_times(frame, source.now)))
+        for frame in one_ahead(self._frames(source, path)):
+            spool.add(ids.observe(frame))
         ids.finish()
         return spool, ids
 
-    def _without_wild_times(self, frame: pl.DataFrame, now: float) -> pl.DataFrame:
-        """Refused now, they cannot make the rows around them look out of order."""
-        if "timestamp" not in frame:
-            return frame
-        wild = ~pl.col("timestamp").dt.epoch("us").is_between(0, int((now + MAX_SECONDS_AHEAD) * 1e6))
-        if (rows := frame.filter(wild)).is_empty():
-            return frame
-        rows = rows.with_columns(pl.col("timestamp").clip(datetime.min.replace(tzinfo=UTC), _LAST_TIME))
-        self._check_each(rows, now)
-        return frame.remove(wild)
+    def _frames(self, source: Source, path: str | None) -> Iterator[pl.DataFrame]:
+        number = pl.lit(len(self.summary.files) - 1, pl.UInt32).alias(_FILE)
+        for frame in read_source(source, path):
+            if frame.height:
+                yield without_wild_times(frame.with_columns(number), source.now, self._refuse_row)
 
     def _needs_sorting(self, spools: list[Spool]) -> bool:
         def frames() -> Iterator[pl.DataFrame]:
-            return (frame for spool in spools for frame in spool)
+            return (frame for spool in spools for frame in spool.only("student_id", "timestamp"))
 
         if self._options.keep_order or not goes_back(frames()):
             return False
@@ -138,49 +124,13 @@ class Log:
         self.summary.reordered = a_student_goes_back(frames())
         return self.summary.reordered
 
-    def _events(self, frame: pl.DataFrame) -> Iterator[list[Event]]:
-        accepted = []
-        for rows in frame.iter_slices(CHUNK_EVENTS):
-            try:
-                events = _decode_lines(_json_lines(rows))
-            except msgspec.DecodeError:
-                checked = self._check_each(rows, None)
-                events = [event for event in checked if event]
-                rows = rows.filter(pl.Series([event is not None for event in checked]))
-            accepted.append(rows)
-            if self._restorer and self.summary.reordered:
-                self._restorer.expect(rows[POSITION])
-            if events:
-                yield events
-        self.summary.add(pl.concat(accepted))
-
-    def _check_each(self, rows: pl.DataFrame, now: float | None) -> list[Event | None]:
-        events: list[Event | None] = []
-        for record, file, line in zip(_json_lines(rows).splitlines(), rows[_FILE], rows[LINE], strict=True):
-            try:
-                events.append(decode_event(record, now))
-            except BadEvent as error:
-                summary = self.summary.files[file]
-                self._refuse(Refusal(summary.name, f"{summary.unit} {line}", error.field, error.reason))
-                events.append(None)
-        return events
+    def _refuse_row(self, rows: pl.DataFrame, index: int, error: BadEvent) -> None:
+        file = self.summary.files[rows[_FILE][index]]
+        self._refuse(Refusal(file.name, f"{file.unit} {rows[LINE][index]}", error.field, error.reason))
 
     def _refuse(self, refusal: Refusal) -> None:
         self.summary.refused += 1
         self._on_refused(refusal)
-
-
-_LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC)
-
-
-def _json_lines(rows: pl.DataFrame) -> bytes:
-    rows = rows.select(name for name in Event.__struct_fields__ if name in rows and rows[name].count())
-    if "skill_ids" in rows and rows["skill_ids"].has_nulls():
-        rows = rows.with_columns(pl.col("skill_ids").fill_null([]))
-    if "action" in rows and rows["action"].has_nulls():
-        rows = rows.with_columns(pl.col("action").fill_null("answer"))
-    rows.write_ndjson(buffer := BytesIO())
-    return buffer.getvalue()
 
 
 def _files_in(path: Path) -> list[Path]:

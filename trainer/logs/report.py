@@ -79,7 +79,7 @@ def _named(files: list[FileSummary]) -> str:
 
 
 def _dates(summary: Summary) -> str | None:
-    return summary.earliest and f"{summary.earliest:%Y-%m-%d} to {summary.latest:%Y-%m-%d}"
+    return f"{summary.earliest:%Y-%m-%d} to {summary.latest:%Y-%m-%d}" if summary.earliest else None
 
 
 def _counted(number: int, noun: str) -> str:

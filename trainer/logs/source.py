@@ -46,6 +46,7 @@ class Source:
     on_refused: Callable[[Refusal], None]
     scratch: Scratch
     on_read: Callable[[], None] = lambda: None  # Readers call it after each block, for the progress bar.
+    exact: bool = False  # Its text was never typed or saved by hand, so none of it is tidied.
     now: float = field(default_factory=time.time)
 
     def text(self, errors: str) -> io.TextIOWrapper:
@@ -80,10 +81,10 @@ def unpack(name: str, file: Any) -> Iterator[tuple[str, io.BufferedReader]]:
             for member in sorted(archive.namelist()):
                 if not member.endswith(("/", ".DS_Store")) and not member.startswith("__MACOSX/"):
                     try:
-                        opened = archive.open(member)
+                        opened: Any = archive.open(member)
                     except RuntimeError as error:  # A password, or a method such as Deflate64.
                         raise MtlktError(f"{name}: cannot unpack {member} ({error}); unzip it first") from None
-                    yield f"{name}/{member}", io.BufferedReader(opened, _BUFFER_BYTES)  # type: ignore[type-var]
+                    yield f"{name}/{member}", io.BufferedReader(opened, _BUFFER_BYTES)
             return
         stream.seek(0)
     opener = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)

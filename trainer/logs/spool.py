@@ -3,22 +3,26 @@
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
-from typing import IO
+from threading import Lock
+from typing import IO, TypeVar
 
 import numpy as np
 import polars as pl
 
-MEMORY_BYTES = 96 << 20
+MEMORY_BYTES = 160 << 20
 SORTED_ROWS = 500_000  # About this many are sorted at a time.
 _SAMPLE_EVERY = 101
+
+T = TypeVar("T")
 
 
 class Scratch:
     """One memory budget and one file for many spools. The file has no name, so not even a crash leaves it behind."""
 
     def __init__(self) -> None:
-        self._room = MEMORY_BYTES
+        self._room, self._lock = MEMORY_BYTES, Lock()
         self._file: IO[bytes] | None = None
 
     def __enter__(self) -> "Scratch":
@@ -33,16 +37,19 @@ class Scratch:
         self._room -= int(frame.estimated_size()) + 16 * frame.height * frame.width
         if self._room >= 0:
             return frame
-        self._file = self._file or tempfile.TemporaryFile(prefix="mtlkt-")  # noqa: SIM115
         packed = frame.write_ipc_stream(None, compression="lz4")
-        return self._file.seek(0, 2), self._file.write(packed.getbuffer())
+        with self._lock:
+            self._file = self._file or tempfile.TemporaryFile(prefix="mtlkt-")  # noqa: SIM115
+            return self._file.seek(0, 2), self._file.write(packed.getbuffer())
 
-    def get(self, kept: pl.DataFrame | tuple[int, int]) -> pl.DataFrame:
+    def get(self, kept: pl.DataFrame | tuple[int, int], columns: list[str]) -> pl.DataFrame:
         if isinstance(kept, pl.DataFrame):
-            return kept
+            return kept if len(columns) == kept.width else kept[columns]
         assert self._file
-        self._file.seek(kept[0])
-        return pl.read_ipc_stream(BytesIO(self._file.read(kept[1])))
+        with self._lock:
+            self._file.seek(kept[0])
+            packed = self._file.read(kept[1])
+        return pl.read_ipc_stream(BytesIO(packed), columns=columns)
 
 
 class Spool:
@@ -50,18 +57,35 @@ class Spool:
 
     def __init__(self, scratch: Scratch, frames: Iterable[pl.DataFrame] = ()) -> None:
         self._scratch = scratch
-        self._kept: list[pl.DataFrame | tuple[int, int]] = []
+        self._kept: list[tuple[pl.DataFrame | tuple[int, int], list[str]]] = []
         self.rows = 0
         for frame in frames:
             self.add(frame)
 
     def add(self, frame: pl.DataFrame) -> None:
         if frame.height:
-            self._kept.append(self._scratch.put(frame))
+            self._kept.append((self._scratch.put(frame), frame.columns))
             self.rows += frame.height
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        return map(self._scratch.get, self._kept)
+        return (self._scratch.get(kept, columns) for kept, columns in self._kept)
+
+    def only(self, *names: str) -> Iterator[pl.DataFrame]:
+        """With those of these columns that each has. The others are not unpacked."""
+        return (self._scratch.get(kept, [name for name in columns if name in names]) for kept, columns in self._kept)
+
+    def column(self, name: str) -> Iterator[pl.Series]:
+        return (frame[name] for frame in self.only(name))
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Polars works without the GIL, so another core can prepare the next item while this one is used."""
+    item = next(items, None)  # The first can take a whole pass, and a thread could not be interrupted in it.
+    with ThreadPoolExecutor(1, "read-ahead") as pool:
+        while item is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+            item = coming.result()
 
 
 def sort_frames(frames: Iterable[pl.DataFrame], key: str) -> Iterator[pl.DataFrame]:

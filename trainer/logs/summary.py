@@ -65,10 +65,20 @@ class Summary:
     earliest: datetime | None = None
     latest: datetime | None = None
     reordered: bool = False  # Rows that should have been in time order were not.
+    _unsettled: list[pl.DataFrame] = field(default_factory=list, repr=False)
 
     def add(self, events: pl.DataFrame) -> None:
         self.events += events.height
-        self.answers += int((events["action"] == "answer").sum()) if "action" in events else events.height
+        self._unsettled.append(events)
+        if len(self._unsettled) == 32:
+            self.settle()
+
+    def settle(self) -> None:
+        """Count what was added. It is cheaper by the hundred thousand."""
+        if not self._unsettled:
+            return
+        events, self._unsettled = pl.concat(self._unsettled, how="diagonal"), []
+        self.answers += events.height - (int((events["action"] != "answer").sum()) if "action" in events else 0)
         for column, seen in (("student_id", self.students), ("question_id", self.questions)):
             if column in events:
                 seen.add(events[column])

@@ -9,7 +9,7 @@ import fastexcel
 import polars as pl
 
 from trainer.logs.source import LINE, Source
-from trainer.logs.spool import Spool
+from trainer.logs.spool import Spool, one_ahead
 
 HEADER_WITHIN = 50  # Rows.
 FRAME_ROWS = 100_000
@@ -35,13 +35,14 @@ def select(source: Source, table: Table, places: Mapping[str, int]) -> Spool:
     used = set(places.values())
     source.summary.unused = [name.strip() for at, name in enumerate(table.header) if at not in used and name.strip()]
     spool = Spool(source.scratch)
-    for frame in table.frames(sorted(used)):
+    for frame in one_ahead(table.frames(sorted(used))):
         frame = frame.select(LINE, **{name: str(at) for name, at in places.items()})
         text = [name for name in places if frame[name].dtype == pl.String]
         for name in places.keys() - text:  # Parquet has types of its own.
             if frame[name].dtype != {"skill_ids": pl.List, "timestamp": pl.Datetime}.get(name):
                 raise source.error(f"the column {table.header[places[name]]!r} cannot be of type {frame[name].dtype}")
-        frame = frame.with_columns(pl.col(name).str.strip_chars() for name in text)
+        if not source.exact:
+            frame = frame.with_columns(pl.col(name).str.strip_chars() for name in text)
         frame = frame.with_columns(pl.when(pl.col(name) != "").then(pl.col(name)) for name in text)
         frame = source.skip(frame, pl.all_horizontal(pl.col(name).is_null() for name in places), "empty rows")
         if len(text) > 1:
@@ -86,7 +87,7 @@ class Workbook:
 class Parquet:
     def __init__(self, source: Source, path: str | None) -> None:
         """`path` is None where the bytes come only as a stream."""
-        source.summary.unit = "row"
+        source.summary.unit, source.exact = "row", True
         self._source = source
         self._rows = pl.scan_parquet(path or BytesIO(source.stream.read()), glob=False, hive_partitioning=False)
         try:
@@ -112,7 +113,9 @@ class Parquet:
             return cells
         if isinstance(kind, pl.List | pl.Array):
             return cells.cast(pl.List(pl.String))
-        return (cells.fill_nan(None) if kind.is_float() else cells).cast(pl.String)
+        if kind.is_float():  # As a column of integers with gaps often is.
+            return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return cells.cast(pl.String)
 
     def _damaged(self, error: BaseException) -> Exception:
         return self._source.error(f"not a readable Parquet table ({str(error).splitlines()[0]})")

@@ -1,6 +1,5 @@
 """Times as people, databases and spreadsheets write them."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
@@ -9,6 +8,7 @@ import polars as pl
 
 from trainer.logs.cells import MISSING, Parser
 from trainer.logs.source import LINE, Source
+from trainer.logs.spool import Spool
 
 UTC_TIME = pl.Datetime("us", "UTC")
 _COMMON = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
@@ -24,17 +24,17 @@ _SERIAL_DAYS = (25_569, 73_050)  # A spreadsheet counts days from 1900: these ar
 _NUMBER = r"^\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?$"
 
 
-def times(source: Source, frames: Iterable[pl.DataFrame], name: str, zone: str | None = None) -> Parser:
+def times(source: Source, rows: Spool, name: str, zone: str | None = None) -> Parser:
     return Parser(
-        _Times(source, frames, name, zone).read,
+        _Times(source, rows, name, zone).read,
         lambda cell: f"{cell!r} is not a date and time; if it is, give its pattern with --date-format",
         MISSING,
     )
 
 
 class _Times:
-    def __init__(self, source: Source, frames: Iterable[pl.DataFrame], name: str, zone: str | None) -> None:
-        self._source, self._frames, self._name, self._zone = source, frames, name, zone
+    def __init__(self, source: Source, rows: Spool, name: str, zone: str | None) -> None:
+        self._source, self._rows, self._name, self._zone = source, rows, name, zone
         self._format = source.options.date_format
         self._serial: bool | None = None
 
@@ -54,7 +54,8 @@ class _Times:
         numeric = cells.str.contains(_NUMBER).fill_null(False)
         if numeric.any():
             values = values.fill_null(self._from_numbers(cells.set(~numeric, None)))
-        return values.fill_null(self._from_parts(cells.set(numeric, None)))
+            cells = cells.set(numeric, None)
+        return values.fill_null(self._from_parts(cells)) if cells.count() else values
 
     def _by_pattern(self, cells: pl.Series, pattern: str) -> pl.Series:
         try:
@@ -115,7 +116,7 @@ class _Times:
     def _find_order(self) -> str:
         """Day or month first, by the dates that can be read only one way."""
         lines: dict[str, int] = {}
-        for frame in self._frames:
+        for frame in self._rows.only(LINE, self._name):
             dates = frame.select(pl.col(self._name).str.extract(_SHORT_DATE), LINE).drop_nulls()
             lines = dict(dates.unique(self._name, keep="first", maintain_order=True).iter_rows()) | lines
         readings = {

@@ -1,7 +1,9 @@
 """What in a log would weaken a model, or flatter one."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+from unicodedata import normalize
 
 from mtlkt.events import Event
 
@@ -22,33 +24,35 @@ class Weaknesses:
     """`add` a log's events, then iterate for sentences. Memory grows with students, questions and skills only."""
 
     def __init__(self) -> None:
-        self._answers = self._right = self._help = self._copies = 0
+        self._answers = self._right = self._copies = 0
+        self._help = False
         self._lacking: Counter[str] = Counter()
         self._by_student: Counter[str] = Counter()
         self._by_question: Counter[str | None] = Counter()
-        self._by_skill: Counter[tuple[str, bool | None]] = Counter()
+        self._by_skills: Counter[tuple[tuple[str, ...], bool]] = Counter()
         self._last: dict[str, Event] = {}
 
-    def add(self, events: Iterable[Event]) -> None:
-        for event in events:
-            self._help += bool(event.hints) or event.action in ("hint", "answerhint", "scaffold")
-            if event.action == "answer":
-                self._add_answer(event)
-
-    def _add_answer(self, answer: Event) -> None:
-        self._answers += 1
-        self._right += bool(answer.correct)
-        self._by_student[answer.student_id] += 1
-        self._by_question[answer.question_id] += 1
-        for skill in answer.skill_ids:
-            self._by_skill[skill, answer.correct] += 1
+    def add(self, events: Sequence[Event]) -> None:
+        answers = [event for event in events if event.action == "answer"]
+        self._help = self._help or any(event.hints or event.action not in ("answer", "close") for event in events)
+        self._answers += len(answers)
+        self._right += sum(map(attrgetter("correct"), answers))
+        self._by_student.update(map(attrgetter("student_id"), answers))
+        self._by_question.update(map(attrgetter("question_id"), answers))
+        self._by_skills.update(map(attrgetter("skill_ids", "correct"), answers))
         for name in _WITHOUT:
-            if getattr(answer, name) in (None, ()):
-                self._lacking[name] += 1
-        last, self._last[answer.student_id] = self._last.get(answer.student_id), answer
-        if last and answer.question_id and answer.question_id == last.question_id:
-            same = (answer.correct, answer.timestamp) == (last.correct, last.timestamp)
-            self._copies += same and answer.skill_ids != last.skill_ids
+            self._lacking[name] += list(map(attrgetter(name), answers)).count(() if name == "skill_ids" else None)
+        for answer in answers:
+            last, self._last[answer.student_id] = self._last.get(answer.student_id), answer
+            if last and answer.question_id == last.question_id and answer.skill_ids != last.skill_ids:
+                same = (answer.correct, answer.timestamp) == (last.correct, last.timestamp)
+                self._copies += same and answer.question_id is not None
+
+    def _by_skill(self) -> Counter[tuple[str, bool]]:
+        counts: Counter[tuple[str, bool]] = Counter()
+        for (skills, correct), answers in self._by_skills.items():
+            counts.update({(skill, correct): answers for skill in skills})
+        return counts
 
     def __iter__(self) -> Iterator[str]:
         if not self._answers:
@@ -56,6 +60,8 @@ class Weaknesses:
             return
         yield from self._of_size()
         yield from self._of_labels()
+        yield from _look_alike("students", self._by_student)
+        yield from _look_alike("skills", dict.fromkeys(skill for skill, _ in self._by_skill()))
         for name, consequence in _WITHOUT.items():
             if self._lacking[name] > self._answers / 20:
                 yield f"{self._lacking[name] / self._answers:.0%} of answers have {consequence}."
@@ -86,6 +92,17 @@ class Weaknesses:
         if not 0.05 < self._right / self._answers < 0.95:
             yield f"{self._right / self._answers:.0%} of answers are right: check the column that `correct` came from."
             return
-        for (skill, correct), answers in self._by_skill.most_common():
-            if correct and answers > max(self._answers / 20, 50, 50 * self._by_skill[skill, False]):
-                yield f"The skill {skill!r} is nearly always right ({answers:,} answers): it may be a button, as Done is."
+        by_skill = self._by_skill()
+        for (skill, correct), answers in by_skill.most_common():
+            if correct and answers > max(self._answers / 20, 50, 15 * by_skill[skill, False]):
+                yield f"The skill {skill!r} is nearly always right ({answers:,} answers): is it a Done button?"
+
+
+def _look_alike(kind: str, ids: Iterable[str]) -> Iterator[str]:
+    """Ids are compared exactly, so a slip of typing splits one history in two."""
+    first: dict[str, str] = {}
+    for id_ in ids:
+        other = first.setdefault(" ".join(normalize("NFKC", id_).casefold().split()).rstrip("."), id_)
+        if other != id_:
+            yield f"Some {kind} differ only in how they are typed, and count as two: {other!a} and {id_!a}."
+            return

@@ -58,7 +58,7 @@ def _read_problems(names: Mapping[str, str], source: Source, table: Table) -> It
     if tags := [table.header[places[field]].strip() for field in ("_skill_name", "_skill_id") if field in places]:
         source.summary.mapping["skill_ids"] = ", or else ".join(tags)
     rows = select(source, table, places)
-    parsers = _parsers(source, rows, places) | {"_order": cells.counts(source, rows, "_order")}
+    parsers = _parsers(source, rows, places) | {"_order": cells.counts(source, rows, "_order", large=True)}
     skills = _skill_reader(rows, places)
 
     def parsed() -> Iterator[pl.DataFrame]:
@@ -97,7 +97,7 @@ def read_actions(source: Source, table: Table) -> Iterator[pl.DataFrame]:
 
 def _parsers(source: Source, rows: Spool, places: Mapping[str, int]) -> dict[str, cells.Parser]:
     special = {"answer": answers(), "correct": cells.grades(source, rows, "correct", source.options.pass_mark or 1)}
-    partial_credit = any(scores.str.contains(r"^0[.,]\d*[1-9]").any() for scores in cells.column(rows, "correct"))
+    partial_credit = any(scores.str.contains(r"^0[.,]\d*[1-9]").any() for scores in rows.column("correct"))
     if partial_credit and source.options.pass_mark is None:
         source.note("partial credit means that help or a retry was needed, and was read as wrong (--pass-mark)")
     return {field: special.get(field) or parser_for(source, rows, field) for field in places if field[0] != "_"}
@@ -109,7 +109,7 @@ def _skill_reader(rows: Spool, places: Mapping[str, int]) -> "partial[pl.DataFra
     if len(blank) == 2:
         return partial(pl.DataFrame.clone)
     known: dict[tuple[str | None, str | None], None] = {}
-    for frame in rows:
+    for frame in rows.only("_skill_id", "_skill_name"):
         pairs = frame.with_columns(**blank).select("_skill_id", "_skill_name").unique(maintain_order=True)
         known |= dict.fromkeys(pairs.iter_rows())
     named = {tag: name for tag, name in known if name and name not in cells.MISSING and "\ufffd" not in name}

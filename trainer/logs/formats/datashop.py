@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
+from unicodedata import normalize
 from zoneinfo import available_timezones
 
 import polars as pl
@@ -103,12 +104,14 @@ def _read(source: Source, table: Table, names: Mapping[str, str]) -> Iterator[pl
 
 def _columns_like(table: Table, word: str) -> list[tuple[int, str]]:
     """The place and the X of each column `word (X)`. A name can come several times."""
-    matches = (re.fullmatch(rf"{word} ?\((.*)\)", name.strip(), re.IGNORECASE) for name in table.header)
+    matches = (
+        re.fullmatch(rf"{word} ?\((.*)\)", normalize("NFKC", name).strip(), re.IGNORECASE) for name in table.header
+    )
     return [(at, match[1]) for at, match in enumerate(matches) if match]
 
 
 def _graded(source: Source, rows: Spool, places: Mapping[str, int], outcome: str) -> Iterator[pl.DataFrame]:
-    whole = "_sample" in places and any((samples == "All Data").any() for samples in cells.column(rows, "_sample"))
+    whole = "_sample" in places and any((samples == "All Data").any() for samples in rows.column("_sample"))
     for frame in rows:
         if whole:
             frame = source.skip(frame, pl.col("_sample") != "All Data", "copies in samples other than All Data")
@@ -135,15 +138,15 @@ def _skill_models(source: Source, table: Table) -> dict[str, list[int]]:
         models.setdefault(name, []).append(at)
     if (wanted := source.options.skill_model) is None:
         return models
-    name = next((name for name in (wanted, *models) if name in models and name.lower() == wanted.lower()), None)
-    if name is None:
-        raise source.error(f"there is no skill model {wanted!r}; the file has {', '.join(models) or 'none'}")
-    return {name: models[name]}
+    for name in (wanted, *models):
+        if name in models and name.lower() == wanted.lower():
+            return {name: models[name]}
+    raise source.error(f"there is no skill model {wanted!r}; the file has {', '.join(models) or 'none'}")
 
 
 def _skills(source: Source, rows: Spool, models: Mapping[str, list[int]]) -> pl.Expr:
     """The first real model, or `Default`, of those that cover at least half as many rows as any."""
-    tagged = {name: sum(frame[f"_skills{found[0]}"].count() for frame in rows) for name, found in models.items()}
+    tagged = {name: sum(map(pl.Series.count, rows.column(f"_skills{found[0]}"))) for name, found in models.items()}
     real = [name for name in models if tagged[name] and name.lower() not in _GENERATED_MODELS]
     full = [name for name in real if 2 * tagged[name] >= max(map(tagged.__getitem__, real))]
     name = "Default" if "Default" in full else (full or sorted(models, key=lambda name: not tagged[name]))[0]
@@ -163,7 +166,7 @@ def _parsers(source: Source, rows: Spool, fields: list[str]) -> dict[str, cells.
             parsers[field] = special.get(field) or parser_for(source, rows, field)
     if "response_ms" in fields and "response_ms" not in source.options.columns:
         parsers["response_ms"] = cells.numbers(source, rows, "response_ms", scale=1000)
-        zeros = sum(seconds.str.contains(r"^0([.,]0*)?$").sum() for seconds in cells.column(rows, "response_ms"))
+        zeros = sum(seconds.str.contains(r"^0([.,]0*)?$").sum() for seconds in rows.column("response_ms"))
         if zeros > max(rows.rows / 2, 10):
             source.note("most durations are 0, so none was used")
             del parsers["response_ms"], source.summary.mapping["response_ms"]

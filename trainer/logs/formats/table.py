@@ -43,13 +43,15 @@ def parser_for(source: Source, rows: Spool, field: str, tidy: bool = False) -> c
             return cells.grades(source, rows, field, source.options.pass_mark)
         case "timestamp":
             return times(source, rows, field)
-        case "response_ms" | "response_seconds":
-            return cells.numbers(source, rows, field, scale=1 if field == "response_ms" else 1000)
+        case "response_ms":
+            return cells.numbers(source, rows, field, large=True)
+        case "response_seconds":
+            return cells.numbers(source, rows, field, scale=1000)
         case "hints" | "attempts" | "hints_available":
             return cells.counts(source, rows, field)
-        case "answer":
-            return cells.texts()
-    return cells.ids(rows, field, missing)
+    if source.exact:
+        return cells.Parser(pl.Series.clone, str)
+    return cells.texts() if field == "answer" else cells.ids(rows, field, missing)
 
 
 def _join_date_and_clock(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,61 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.logs.reading import FIXTURES, read
+from trainer.logs.weaknesses import Weaknesses
+
+
+def mtlkt(*arguments, stdin="", **environment):
+    command = [Path(sys.executable).with_name("mtlkt"), *arguments]
+    return subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", env=os.environ | environment)
+
+
+def test_convert_prints_the_good_rows_names_the_bad_and_fails():
+    rows = "Who;item_id;correct\na;1;yes\n" + "a;2;maybe\n" * 150 + "a;3;no\n"
+    done = mtlkt("convert", "-", stdin=rows, MTLKT_COLUMN="student_id=Who")
+    assert [json.loads(line)["question_id"] for line in done.stdout.splitlines()] == ["1", "3"]
+    assert "refused: standard input, line 3: correct: 'maybe' is neither true nor false\n" in done.stderr
+    assert done.stderr.count("'maybe'") == 100
+    assert "Columns: student_id=Who, question_id=item_id." in done.stderr
+    assert done.stderr.endswith("Refused 150 rows.\n")
+    assert done.returncode == 1
+
+
+def test_a_missing_file_is_one_line_and_no_output_is_made(tmp_path):
+    done = mtlkt("convert", tmp_path / "absent.csv", "--out", tmp_path / "out.csv")
+    assert (done.returncode, done.stderr) == (1, f"mtlkt: {tmp_path / 'absent.csv'}: No such file or directory\n")
+    assert not list(tmp_path.iterdir())
+
+
+def test_inspect_says_how_a_log_is_read():
+    done = mtlkt("inspect", FIXTURES / "datashop-transactions.txt", "--skill-model", "Coarse")
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert lines[0].endswith("datashop-transactions")
+    assert {"skill_ids KC (Coarse)", "students 2", "questions 2", "skills 1", "answers 3", "other actions 2"} <= {
+        *lines
+    }
+    assert {"dates 2021-01-15 to 2021-01-15", "1 rows whose Outcome is neither a grade nor a hint"} <= {*lines}
+    assert "The log is small" in done.stdout
+    assert done.returncode == 0
+
+
+def weaknesses(path):
+    found = Weaknesses()
+    found.add(read(path).events)
+    return "\n".join(found)
+
+
+def test_a_sound_log_has_no_weakness(save):
+    header = "student_id,question_id,skill_ids,correct,timestamp,assignment_id,class_id,response_ms,hints\n"
+    rows = (f"{n % 100},{n % 37},s,{n % 2},{1_700_000_000 + n},a,c,900,1\n" for n in range(10_000))
+    assert weaknesses(save(header + "".join(rows))) == ""
+
+
+def test_a_row_for_each_skill_and_ids_typed_two_ways_are_pointed_out(save):
+    found = weaknesses(save("student_id,question_id,skill_ids,correct\na,1,Area,1\na,1,Units,1\na,2,area,0\na,3,,0\n"))
+    assert "1 answers repeat the one before with another skill" in found
+    assert "'Area' and 'area'" in found
+    assert "25% of answers have no skill" in found
