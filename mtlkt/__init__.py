@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from mtlkt.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from mtlkt.errors import BadEvent, BadModel, MtlktError
+    from mtlkt.errors import BadEvent, BadModel, BadRead, MtlktError, NotFound
     from mtlkt.events import Event
     from mtlkt.model import PRIOR, Model
     from mtlkt.records import Alert, Prediction
@@ -18,10 +18,12 @@ __all__ = [
     "Alert",
     "BadEvent",
     "BadModel",
+    "BadRead",
     "EpisodeRules",
     "Event",
     "Model",
     "MtlktError",
+    "NotFound",
     "Prediction",
     "Seed",
     "Tracker",

@@ -80,20 +80,20 @@ def decode_event(record: bytes | msgspec.Raw, now: float | None = None) -> Event
 def to_event(fields: Event | Mapping[str, Any], now: float | None = None) -> Event:
     """Check Python values by the rules for JSON records. NumPy scalars and pandas timestamps are welcome."""
     try:
-        record = msgspec.json.encode(fields, enc_hook=_plain)
+        record = msgspec.json.encode(fields, enc_hook=plain)
     except (TypeError, UnicodeError, RecursionError) as error:
         raise BadEvent(None, str(error)) from None
     return decode_event(record, now)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, datetime):
         return value.isoformat()
     if hasattr(value, "tolist"):
         return value.tolist()
-    raise TypeError(f"an event cannot hold a {type(value).__name__}")
+    raise TypeError(f"a field cannot hold a {type(value).__name__}")
 
 
 def _respell(fields: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mtlkt import keys
 from mtlkt.accuracy import Scoreboard
 from mtlkt.alerts import in_time, raise_alerts
 from mtlkt.columns import Columns
@@ -13,9 +14,13 @@ from mtlkt.errors import BadEvent, BadModel
 from mtlkt.events import Event, to_event
 from mtlkt.fold.step import Folded, fold
 from mtlkt.model import PRIOR, Model
+from mtlkt.reads.checking import checked
+from mtlkt.reads.notebook import Reads
+from mtlkt.reads.query import Source
+from mtlkt.reads.students import StudentQuery
 from mtlkt.records import RISKS, Alert, Prediction
 from mtlkt.rules import EpisodeRules
-from mtlkt.state import absence, at_risk, bank, classes, repeats
+from mtlkt.state import absence, at_risk, bank, classes, erasure, repeats
 from mtlkt.state.workspace import Workspace
 from mtlkt.statistics import Seed, Statistics
 from mtlkt.table import MemoryTable, Rows, Table
@@ -34,8 +39,8 @@ class Batch:
     repeats: dict[int, int] = field(default_factory=dict)  # A repeat's place among those given: its first sequence.
 
 
-class Tracker:
-    """In a notebook, call `track`. An engine calls `process` with tables of its own. Use it from one thread."""
+class Tracker(Reads):
+    """In a notebook, call `track` and the reads. An engine calls `process` with its own tables. Not thread-safe."""
 
     def __init__(self, model: Model = PRIOR, seed: Seed | None = None, rules: EpisodeRules | None = None) -> None:
         self.rules = rules or model.rules
@@ -58,14 +63,28 @@ class Tracker:
 
     def track_many(self, events: Iterable[Event | Mapping[str, Any]]) -> list[Prediction]:
         """Apply events in order. If one is bad, none is applied."""
-        checked = []
+        accepted = []
         for index, event in enumerate(events):
             try:
-                checked.append(to_event(event))
+                accepted.append(to_event(event))
             except BadEvent as error:
                 raise BadEvent(error.field, f"{error.reason} (event {index})") from None
-        batches = (checked[start : start + BATCH_EVENTS] for start in range(0, len(checked), BATCH_EVENTS))
+        batches = (accepted[start : start + BATCH_EVENTS] for start in range(0, len(accepted), BATCH_EVENTS))
         return [prediction for batch in batches for prediction in self._track(batch)]
+
+    def erase(self, student_id: str | int) -> None:
+        """Forget a student whom `track` has met. Their answers stay in the difficulty sums."""
+        who = checked(StudentQuery, student_id=student_id).student_id
+        self.table.write(erasure.erase(self.table, keys.student_digest(who)).rows)
+        self.alerts = [alert for alert in self.alerts if alert.student_id != who]
+        self._tracked = {original: said for original, said in self._tracked.items() if said.student_id != who}
+
+    def source(self, tables: Sequence[Table], now: float | None) -> Source:
+        """What a query of `mtlkt.reads` is given."""
+        return Source(self.model, self.rules, self.statistics, self.scoreboard, tables, now)
+
+    def own_source(self) -> Source:
+        return self.source([self.table], now=None)
 
     def process(
         self,

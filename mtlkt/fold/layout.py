@@ -73,7 +73,7 @@ EPISODE = np.dtype(
 )
 
 # One answer in the attention memory. Its skills are on a tape of their own, once for each run of equal ones.
-CORRECT, RETRY, HELPED, TIMED, NEW_SKILLS, DATED = 1, 2, 4, 8, 16, 32
+CORRECT, RETRY, HELPED, TIMED, NEW_SKILLS, DATED, LATE = 1, 2, 4, 8, 16, 32, 64
 STEP = 24.0  # Steps to a unit, in the signed bytes.
 ITEM = np.dtype(
     [

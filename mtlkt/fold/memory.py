@@ -8,6 +8,7 @@ from mtlkt.fold.layout import (
     CORRECT,
     DATED,
     HELPED,
+    LATE,
     MASTERY_STEPS,
     NEW_SKILLS,
     RETRY,
@@ -91,7 +92,8 @@ def _keep_for_history(desk: Desk, slots: Record, event: Record, item: Record) ->
     owner, memory, masteries = slots.student, desk.memory, desk.masteries
     time = desk.students[owner].time
     item.second = int(time) & 0xFFFF
-    item.flags |= DATED * (0 < event.time == time)
+    if event.time:
+        item.flags |= DATED if event.time == time else LATE
     for i in range(slots.first_skill, slots.end_skill):
         masteries.items[append(masteries, owner)] = round(desk.pairs[desk.skill_slots[i].pair].mastery * MASTERY_STEPS)
     if memory.end[owner] - memory.begin[owner] > WINDOW:

@@ -1,6 +1,6 @@
 """The index of the episodes that need a teacher: for each class and for everyone, the latest first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from mtlkt import keys
 from mtlkt.events import Event
 from mtlkt.fold.layout import OPEN, WHEELSPIN
 from mtlkt.state.workspace import Workspace
-from mtlkt.table import Rows
+from mtlkt.table import Rows, Table
 
 EVERYONE = 0  # In place of a class's hash.
 _HOUR = 3600
@@ -23,24 +23,25 @@ def needs_help(episodes: np.ndarray) -> np.ndarray:
     return ((status == OPEN) & (episodes["alerted"] != 0)) | ((status == WHEELSPIN) & (episodes["had_streak"] == 0))
 
 
-def prefix(classroom: int, seen: float) -> bytes:
+def _prefix(classroom: int, seen: float) -> bytes:
     """By the hour, so that a row moves once an hour at most."""
     return keys.AT_RISK + keys.packed(classroom) + (_LAST_HOUR - max(int(seen // _HOUR), 0)).to_bytes(4, "big")
 
 
-def span_since(classroom: int, seen: float) -> tuple[bytes, bytes]:
-    return keys.AT_RISK + keys.packed(classroom), keys.span(prefix(classroom, seen))[1]
-
-
-def split(key: bytes) -> tuple[bytes, bytes]:
-    """A row's prefix, and the key of its episode."""
-    student, unit = key[_PREFIX_BYTES:][:_DIGEST_BYTES], key[_PREFIX_BYTES + _DIGEST_BYTES :]
-    return key[:_PREFIX_BYTES], keys.STUDENTS + student + keys.EPISODE + unit
+def scan(table: Table, classroom: int, since: float) -> Iterator[tuple[bytes, bytes, str]]:
+    """Back to the hour of `since`: bytes that order the hours, the episode's key and the student's id."""
+    start = keys.AT_RISK + keys.packed(classroom)
+    for key, row in table.scan(start, keys.span(_prefix(classroom, since))[1]):
+        yield (
+            key[len(start) : _PREFIX_BYTES],
+            keys.STUDENTS + key[_PREFIX_BYTES:-8] + keys.EPISODE + key[-8:],
+            row.decode(),
+        )
 
 
 def index_keys(episode_key: bytes, classroom: int, seen: float) -> list[bytes]:
     tail = episode_key[len(keys.STUDENTS) :][:_DIGEST_BYTES] + episode_key[-8:]
-    return [prefix(scope, seen) + tail for scope in dict.fromkeys((EVERYONE, classroom))]
+    return [_prefix(scope, seen) + tail for scope in dict.fromkeys((EVERYONE, classroom))]
 
 
 def moved(space: Workspace, events: Sequence[Event]) -> Rows:

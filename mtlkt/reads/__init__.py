@@ -1,0 +1,1 @@
+"""Asking the tracker. A read changes nothing, and is the same in a notebook and on either engine."""
