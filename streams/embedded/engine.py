@@ -79,4 +79,4 @@ def open_tracker(state: State, store: ModelStore, model: Model) -> Tracker:
 def note_if_empty(store: ModelStore) -> None:
     """An empty store is fine, but it is also what a mistyped name looks like."""
     if store.current() is None:
-        log.warning("no model is in use in %s: predicting with the built-in prior, with no risks", store.location)
+        log.warning("no model is in use in %s: predicting with the built-in prior, with no risks", store)

@@ -2,14 +2,13 @@ import stat
 import threading
 from zipfile import ZipFile
 
-import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from mtlkt import MtlktError, keys
 from streams.embedded.log_source import EmbeddedLog
 from streams.embedded.state import State
-from streams.engine import UNFINISHED
+from streams.engine import BATCH_EVENTS, UNFINISHED
 from tests.embedded.interrupting import interrupted
 from tests.embedded.shared import NOW, answer, engine_in, in_parts, logged, mtlkt, school, uninterrupted
 from tests.support.serving import post, serving, wait_for
@@ -19,26 +18,19 @@ EVENTS = school(students=40)
 
 @pytest.fixture
 def old(tmp_path):
-    """A state of several chunks, made of commits that arrived at different times."""
+    """Cut into batches as a rebuild cuts it, so that even the pages of ids and the last bits of the sums agree."""
     with engine_in(tmp_path / "old") as engine:
-        for second, part in enumerate(in_parts(EVENTS, 700)):
+        for second, part in enumerate(in_parts(EVENTS, BATCH_EVENTS)):
             engine.track(part, NOW + second)
     return tmp_path / "old"
 
 
 def contents(folder):
-    """The last bits of a sum depend on where the batches were cut."""
     with State.snapshot(folder) as state:
-        rows = {key: Sums(row) if key.startswith(keys.SUMS) else row for key, row in state.tracker_rows()}
-        return state.identity(), rows, list(state.log.after())
+        return state.identity(), list(state.tracker_rows()), list(state.log.after())
 
 
-class Sums(bytes):
-    def __eq__(self, other):
-        return np.allclose(np.frombuffer(self), np.frombuffer(other), rtol=0, atol=1e-9)
-
-
-def test_a_restore_and_a_rebuild_give_the_same_state_and_log(old, tmp_path):
+def test_a_restore_and_a_rebuild_give_the_same_bytes(old, tmp_path):
     file = tmp_path / "backups/one.zip"
     mtlkt("backup", file, "--state", old)
     mtlkt("restore", file, "--state", tmp_path / "restored")
@@ -62,7 +54,16 @@ def test_a_rebuild_closes_no_episode_twice(old, tmp_path):
     assert len(logged(old)) > len(EVENTS)
     mtlkt("rebuild", "--from-state", old, "--to-state", tmp_path / "new")
     close_all(tmp_path / "new")
-    assert contents(tmp_path / "new") == contents(old)
+    assert logged(tmp_path / "new") == logged(old)
+
+
+def test_a_rebuilt_state_goes_on_as_the_old_would_have_however_that_was_cut(tmp_path):
+    with engine_in(tmp_path / "old") as engine:
+        for part in in_parts(EVENTS[:3000], 70):
+            engine.track(part, NOW)
+    mtlkt("rebuild", "--from-state", tmp_path / "old", "--to-state", tmp_path / "new")
+    with engine_in(tmp_path / "old") as before, engine_in(tmp_path / "new") as after:
+        assert after.track(EVENTS, NOW) == before.track(EVENTS, NOW)
 
 
 def test_a_backup_taken_while_events_arrive_is_the_state_after_one_request(tmp_path):
