@@ -14,7 +14,7 @@ from aiokafka import errors
 
 from mtlkt.errors import MtlktError
 from streams.engine import BATCH_EVENTS
-from streams.kafka.consumer import BatchConsumer, BatchSchema, GroupThread
+from streams.kafka.consumer import FAUST_LOG, BatchConsumer, BatchSchema, GroupThread, NoTables
 from streams.kafka.engine import Arrivals, KafkaEngine
 
 log = logging.getLogger(__name__)
@@ -56,6 +56,8 @@ class Batch:
 class App(faust.App):
     """`ended` is set, with its cause if there is one, when no more batches may be processed."""
 
+    logger = FAUST_LOG
+
     class BootStrategy(faust.App.BootStrategy):
         enable_kafka_producer = False
 
@@ -66,6 +68,7 @@ class App(faust.App):
             broker="kafka://127.0.0.1",  # Only picks the driver: the address is in `settings.client`.
             canonical_url=url,
             datadir=folder / "faust",
+            TableManager=NoTables,
             web_enabled=False,
             topic_disable_leader=True,
             topic_allow_declare=False,
@@ -79,11 +82,12 @@ class App(faust.App):
         self.ended: asyncio.Future[BaseException | None] = asyncio.Future()
         self.busy = asyncio.Lock()  # Held while the engine works.
         self._batch: Batch | None = None  # The latest, taken or not.
+        self._published: dict[int, int] = {}
         self._setbacks = self._refusals = 0
         self._owned_in = -1  # The group's generation in which the open partitions were last known to be ours.
         self.agent(self.topic(settings.topic("actions"), schema=BatchSchema(), acks=False), name="track")(self._track)
         self.on_partitions_revoked.connect(self._finish_batch)
-        self.timer(_SILENCE_SECONDS, name="attend")(self._attend)
+        self.timer(1, name="offsets")(self._publish_offsets)
 
     @property
     def group(self) -> GroupThread:
@@ -97,6 +101,15 @@ class App(faust.App):
     def end(self, cause: BaseException | None = None) -> None:
         if not self.ended.done():
             self.ended.set_result(cause)
+
+    async def attend(self) -> None:
+        """For ever: keep our place in the group, and say when Kafka is silent."""
+        while True:
+            await asyncio.sleep(_SILENCE_SECONDS)
+            if (silence := time.time() - self.engine.statistics.heard_at) > _SILENCE_SECONDS:
+                log.warning("waiting for Kafka at %s, silent for %.0f s", self.engine.topics.settings.servers, silence)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.group.ask(self.group.stay()), 1)
 
     async def next_batch(self) -> Batch | None:
         """One step of the fetch loop. Only it seeks or fetches, so the two cannot race."""
@@ -163,12 +176,13 @@ class App(faust.App):
         async with self.busy:
             pass
 
-    async def _attend(self) -> None:
-        if (silence := time.time() - self.engine.statistics.heard_at) > _SILENCE_SECONDS:
-            log.warning("waiting for Kafka at %s, silent for %.0f s", self.engine.topics.settings.servers, silence)
+    async def _publish_offsets(self, *_: Any) -> None:
+        """Only for tools that watch the group's lag."""
         offsets = {number: partition.next_input for number, partition in self.engine.partitions.items()}
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.group.ask(self.group.stay(offsets)), _SILENCE_SECONDS / 2)
+        if offsets and offsets != self._published:
+            with suppress(TimeoutError, errors.KafkaError):
+                await asyncio.wait_for(self.group.ask(self.group.publish(offsets)), 1)
+                self._published = offsets
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """aiokafka, as we use it. Every use of its private names, outside Faust's consumer, is here."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -8,6 +9,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.errors import KafkaError
 from aiokafka.producer import sender
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
@@ -27,11 +29,18 @@ def _is_abort_marker(_: PartitionRecords, batch: Any) -> bool:
     return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """After a broken or cancelled connection, aiokafka leaves it and copies of its error for asyncio to report."""
+    error = record.exc_info and record.exc_info[1]
+    return not (isinstance(error, KafkaError) or record.getMessage().startswith("Unclosed AIOKafka"))
+
+
 PartitionRecords._contains_abort_marker = _is_abort_marker
 # The parser's own record has the key, value, offset and timestamp. Copying it would double the cost of reading.
 PartitionRecords._consumer_record = lambda _, tp, record: record
 # The wait while the broker is still closing our last transaction: 20 ms unless changed.
 sender.BACKOFF_OVERRIDE = 0.002
+logging.getLogger("asyncio").addFilter(_is_news)
 
 
 def new_producer(settings: KafkaSettings, **options: Any) -> AIOKafkaProducer:

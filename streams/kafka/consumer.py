@@ -2,14 +2,14 @@
 
 import asyncio
 import itertools
+import logging
 import time
 from collections.abc import AsyncIterator, Coroutine, Mapping
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaError
+from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
@@ -19,6 +19,7 @@ from streams.kafka.topics import require_partitions
 
 T = TypeVar("T")
 
+FAUST_LOG = logging.getLogger("faust.services")  # Or a service would report each of its steps under our name.
 SESSION_SECONDS = 6  # The least that a broker allows by default.
 _FRESH_SECONDS = 3
 
@@ -28,10 +29,20 @@ class BatchSchema(faust.Schema):
         return message.value
 
 
+class NoTables(TableManager):
+    logger = FAUST_LOG
+
+    async def on_start(self) -> None:
+        """Faust's own first waits a second for tables to be declared. Its recovery is what resumes the stream."""
+        await self._update_channels()
+        await self.recovery.start()
+
+
 class GroupThread(driver.AIOKafkaConsumerThread):
     """The group's member, on a thread of its own so that a long batch delays no heartbeat."""
 
     app: Any
+    logger = FAUST_LOG
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         """Faust's own reads uncommitted input, and lets a fetch wait 1.5 s."""
@@ -45,6 +56,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
             isolation_level="read_committed",
             enable_auto_commit=False,
             auto_offset_reset="none",
+            metadata_max_age_ms=5_000,  # Added partitions start a rebalance, in which they are noticed.
             fetch_max_wait_ms=100,
             fetch_max_bytes=8 << 20,
             session_timeout_ms=SESSION_SECONDS * 1000,
@@ -84,12 +96,12 @@ class GroupThread(driver.AIOKafkaConsumerThread):
             ),
         )
 
-    async def stay(self, offsets: Mapping[int, int]) -> None:
-        """Poll for nothing, or a long restore would cost us our place. The offsets are only for lag tools."""
+    async def stay(self) -> None:
+        """Poll for nothing. It raises the group's errors, and without it a long restore would cost us our place."""
         await self._kafka.getmany(TopicPartition("", 0))
-        if offsets:
-            with suppress(KafkaError):
-                await self._kafka.commit({TopicPartition(self._actions, n): at for n, at in offsets.items()})
+
+    async def publish(self, offsets: Mapping[int, int]) -> None:
+        await self._kafka.commit({TopicPartition(self._actions, number): at for number, at in offsets.items()})
 
     async def leave(self) -> None:
         self._kafka._coordinator._group_instance_id = None  # A static member would keep its place until it expired.
@@ -100,6 +112,7 @@ class BatchConsumer(driver.Consumer):
     """One Faust event is one batch."""
 
     app: Any
+    logger = FAUST_LOG
     _offsets = itertools.count()  # Faust drops a message whose offset is behind its partition's last.
 
     def _new_consumer_thread(self) -> GroupThread:

@@ -16,7 +16,7 @@ from mtlkt.events import encode_json
 from mtlkt.tracker import Batch
 from streams.engine import log_rows
 from streams.kafka.clients import Records, finish_all, reading
-from streams.kafka.intake import take_in
+from streams.kafka.intake import Intake
 from streams.kafka.partition import Partition
 from streams.kafka.settings import Topic
 from streams.kafka.statistics import SharedStatistics
@@ -41,8 +41,10 @@ class Arrivals:
 class KafkaEngine:
     """`partitions` holds those that are restored and ours. After any error, `discard` them."""
 
-    def __init__(self, topics: Topics, folder: Path, tracker: Tracker, watch: ModelWatch, skip_expired: bool) -> None:
-        self.topics, self.tracker = topics, tracker
+    def __init__(
+        self, topics: Topics, folder: Path, intake: Intake, tracker: Tracker, watch: ModelWatch, skip_expired: bool
+    ) -> None:
+        self.topics, self.intake, self.tracker = topics, intake, tracker
         self._folder, self._watch, self._skip_expired = folder, watch, skip_expired
         self.statistics = SharedStatistics(topics, folder / f"statistics-{topics.ids['statistics']}", tracker)
         self.partitions: dict[int, Partition] = {}
@@ -84,11 +86,9 @@ class KafkaEngine:
 
     async def _track(self, partition: Partition, records: list[Any], next_input: int) -> None:
         now = time.time()
-        intake = take_in(self.topics, partition.number, records, now)
-        batch = self.tracker.process(intake.events, partition.table, now)
-        await partition.commit(
-            {**_outputs(batch, now), "rejected": intake.rejected}, intake.forwards, batch.rows, next_input
-        )
+        events, forwards, rejected = self.intake.sort(partition.number, records, now)
+        batch = self.tracker.process(events, partition.table, now)
+        await partition.commit({**_outputs(batch, now), "rejected": rejected}, forwards, batch.rows, next_input)
         self.statistics.changed(partition.number, batch.rows)
 
     async def _chores(self, partition: Partition, arrivals: Arrivals, seconds: float) -> None:

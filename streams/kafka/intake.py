@@ -1,5 +1,7 @@
 """Sorting a partition's records into events to track here, events to forward to their home, and rejects."""
 
+from collections import Counter
+from itertools import compress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +11,9 @@ from mtlkt.events import MAX_RECORD_BYTES, Event, decode_event, encode_json
 from streams.kafka.homes import homes
 from streams.kafka.publisher import by_home
 from streams.kafka.topics import Topics
+from trainer.logs.wire import Wire
+
+_Read = tuple[list[Event], list[tuple[Any, BadEvent]]]
 
 
 class Rejected(msgspec.Struct):
@@ -22,28 +27,52 @@ class Rejected(msgspec.Struct):
     record: str  # As text, cut at the limit for a record.
 
 
-class Intake(NamedTuple):
+class Sorted(NamedTuple):
     events: list[Event]
     forwards: dict[int, list[tuple[bytes, bytes]]]
     rejected: list[tuple[None, bytes]]
 
 
-def take_in(topics: Topics, partition: int, records: list[Any], now: float) -> Intake:
-    """A record's key is not trusted: only the `student_id` in it says where it belongs."""
-    events, rejected = [], []
-    for record in records:
-        value = record.value or b""
-        try:
-            events.append(decode_event(value, now))
-        except BadEvent as error:
-            text = value[:MAX_RECORD_BYTES].decode(errors="replace")
-            refusal = Rejected(
-                topics.settings.topic("actions"), partition, record.offset, error.field, str(error), text
-            )
-            rejected.append((None, encode_json(refusal)))
-    at_home = homes([event.student_id.encode() for event in events], topics.partitions) == partition
-    if at_home.all():
-        return Intake(events, {}, rejected)
-    strays = [event for event, is_home in zip(events, at_home, strict=True) if not is_home]
-    events = [event for event, is_home in zip(events, at_home, strict=True) if is_home]
-    return Intake(events, by_home(strays, topics.partitions), rejected)
+class Intake:
+    def __init__(self, topics: Topics, wire: Wire, input_format: str) -> None:
+        self._topics, self._wire, self._format = topics, wire, input_format
+        self.skipped: Counter[str] = Counter()  # Statements that are neither answers nor hints, by reason.
+
+    def sort(self, partition: int, records: list[Any], now: float) -> Sorted:
+        """A record's key is not trusted: only the `student_id` in it says where it belongs."""
+        events, refused = (self._read_events if self._format == "events" else self._read_documents)(records, now)
+        rejected = [(None, self._rejection(partition, record, error)) for record, error in refused]
+        at_home = homes([event.student_id.encode() for event in events], self._topics.partitions) == partition
+        if at_home.all():
+            return Sorted(events, {}, rejected)
+        forwards = by_home(list(compress(events, ~at_home)), self._topics.partitions)
+        return Sorted(list(compress(events, at_home)), forwards, rejected)
+
+    def _read_events(self, records: list[Any], now: float) -> _Read:
+        events, refused = [], []
+        for record in records:
+            try:
+                events.append(decode_event(record.value or b"", now))
+            except BadEvent as error:
+                refused.append((record, error))
+        self._wire.tag(events)
+        return events, refused
+
+    def _read_documents(self, records: list[Any], now: float) -> _Read:
+        events, refused = [], []
+        for record in records:
+            decoded = self._wire.decode(self._format, record.value or b"", now)
+            events += decoded.events
+            self.skipped += decoded.skipped
+            if decoded.refused:  # Only the first: each rejection holds the record, which may have thousands of faults.
+                (index, error), more = decoded.refused[0], len(decoded.refused) - 1
+                place = f" (entry {index}, and {more} more)" if more else f" (entry {index})" if index else ""
+                refused.append((record, BadEvent(error.field, error.reason + place)))
+        return events, refused
+
+    def _rejection(self, partition: int, record: Any, error: BadEvent) -> bytes:
+        topic, text = self._topics.settings.topic("actions"), (record.value or b"")[:MAX_RECORD_BYTES]
+        reason = str(error)[:1000]
+        return encode_json(
+            Rejected(topic, partition, record.offset, error.field, reason, text.decode(errors="replace"))
+        )

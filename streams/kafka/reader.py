@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from kafka import KafkaConsumer, TopicPartition
+from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaTimeoutError
 
 from mtlkt.errors import MtlktError
@@ -12,6 +13,14 @@ from streams.kafka.settings import KafkaSettings, Topic
 from streams.kafka.topics import blocking_client, explained
 
 _PATIENCE_SECONDS = 60
+
+
+def _is_abort_marker(_: object, batch: Any) -> bool:
+    """Compaction can leave a marker's batch with no record in it. kafka-python raises; Java's client reads on."""
+    return batch.is_control_batch and any(marker.abort for marker in batch)
+
+
+Fetcher.PartitionRecords._contains_abort_marker = _is_abort_marker
 
 
 class Chunk(NamedTuple):

@@ -28,12 +28,27 @@ CONFIGS: dict[Topic, dict[str, Any]] = {
     "predictions": {},
     "alerts": {},
     "rejected": {},
-    "actions": {"message.timestamp.type": "LogAppendTime"},  # Or a backfill with old record times expires at once.
+    "actions": {},
 }
 
 log = logging.getLogger(__name__)
 for library in ("kafka", "aiokafka"):  # They report each retry. We say once what is wrong.
     logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
+class _FirstCause(logging.Filter):
+    """kafka-python reports any failure to connect as a timeout. The cause, such as a wrong password, is only logged."""
+
+    error: Exception | None = None
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        self.error = self.error or next((each for each in record.args or () if isinstance(each, Exception)), None)
+        return False
+
+
+_connecting = _FirstCause()
+logging.getLogger("kafka.net.manager").setLevel(logging.WARNING)
+logging.getLogger("kafka.net.manager").addFilter(_connecting)
 
 
 class Unreachable(MtlktError):
@@ -57,9 +72,13 @@ class Topics:
 @contextmanager
 def explained(settings: KafkaSettings) -> Iterator[None]:
     """Turn kafka-python's errors into one line."""
+    _connecting.error = None
     try:
         yield
-    except errors.KafkaError as error:
+    except errors.KafkaError as raised:
+        error = raised
+        if isinstance(error, errors.KafkaTimeoutError) and isinstance(_connecting.error, errors.KafkaError):
+            error = _connecting.error
         place, cause = f"Kafka at {settings.servers}", " ".join(str(error).split())
         if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable:
             raise Unreachable(
@@ -120,6 +139,7 @@ def _create(admin: KafkaAdminClient, settings: KafkaSettings, missing: list[Topi
         "min.insync.replicas": min(2, replication),
         "unclean.leader.election.enable": "false",
         "max.message.bytes": 1 << 20,
+        "message.timestamp.type": "LogAppendTime",  # By a producer's clock, a backfill could expire at once.
     }
     new = {
         settings.topic(topic): {

@@ -3,14 +3,16 @@
 import asyncio
 import gc
 import logging
+import os
 import socket
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from aiokafka.errors import KafkaError
 from xxhash import xxh3_64_hexdigest
 
+from mtlkt import Tracker
 from mtlkt.errors import MtlktError
 from streams.engine import Identity
 from streams.http.app import create_app
@@ -19,36 +21,53 @@ from streams.kafka.app import App
 from streams.kafka.clients import disposed
 from streams.kafka.engine import KafkaEngine
 from streams.kafka.identity import Folder, State, propose_state, read_state
+from streams.kafka.intake import Intake
 from streams.kafka.publisher import Publisher
 from streams.kafka.settings import KafkaSettings
 from streams.kafka.topics import NoTopics, Topics, Unreachable, open_topics
 from streams.model_watch import ModelWatch
+from trainer.logs.wire import Wire
 from trainer.store import ModelStore
 
 log = logging.getLogger(__name__)
 
 _REQUEST_SECONDS = 10
-_STOP_SECONDS = 5
+_STOP_SECONDS = 10
 
 
-def run(settings: KafkaSettings, store: ModelStore, state: Path, listener: socket.socket, skip_expired: bool) -> None:
+def run(
+    settings: KafkaSettings,
+    store: ModelStore,
+    state: Path,
+    listener: socket.socket,
+    skip_expired: bool,
+    wire: Wire,
+    input_format: str,
+) -> None:
     """Work until SIGINT or SIGTERM, or raise what went wrong."""
     folder, url = Folder(state), url_of(listener)
     with folder.held(), ModelWatch(store) as watch:
         topics, found = _connect(settings, folder, store, watch)
         # The group hands a returning member its old assignment, which names its address.
-        member = xxh3_64_hexdigest(f"{folder.tie_to(settings, found)} {socket.gethostname()} {state.resolve()} {url}")
+        member = xxh3_64_hexdigest(
+            ascii((folder.tie_to(settings, found), socket.gethostname(), state.resolve(), url)).encode()
+        )
         tracker = found.identity.tracker(watch.model)
+        # The first event loads the fold's compiled code: better now, while no partition waits for us.
+        Tracker(watch.model).track(student_id="warm-up", skill_ids=["warm-up"], correct=True, event_id="warm-up")
         del found  # The seed's bytes can be large.
-        publisher = Publisher(topics, _REQUEST_SECONDS)
+        publisher, intake = Publisher(topics, _REQUEST_SECONDS), Intake(topics, wire, input_format)
 
         async def work() -> None:
-            with closing(KafkaEngine(topics, state, tracker, watch, skip_expired)) as engine, closing(publisher):
+            with (
+                closing(KafkaEngine(topics, state, intake, tracker, watch, skip_expired)) as engine,
+                closing(publisher),
+            ):
                 await _work(App(engine, state, member, url))
             await disposed()
 
         log.info("listening at %s, for the topics %s.* at %s", url, settings.prefix, settings.servers)
-        run_server(create_app(publisher), listener, work)
+        run_server(create_app(publisher, wire), listener, work)
 
 
 def _connect(settings: KafkaSettings, folder: Folder, store: ModelStore, watch: ModelWatch) -> tuple[Topics, State]:
@@ -77,7 +96,7 @@ async def _work(app: App) -> None:
         await app.wait_until_stopped()
         raise app.crash_reason or MtlktError("Faust stopped")
 
-    tasks = [asyncio.ensure_future(job) for job in (run_faust(), app.engine.statistics.follow())]
+    tasks = [asyncio.ensure_future(job) for job in (run_faust(), app.attend(), app.engine.statistics.follow())]
     for task in tasks:
         task.add_done_callback(lambda ended: app.end(None if ended.cancelled() else ended.exception()))
     gc.freeze()  # Or each full collection walks the millions of objects that the libraries made on import.
@@ -86,14 +105,19 @@ async def _work(app: App) -> None:
     except asyncio.CancelledError:
         cause = None
     app.end()
-    with suppress(TimeoutError):  # While Kafka is away, neither can be done. The next owner settles the transaction.
-        async with asyncio.timeout(_STOP_SECONDS), app.busy:
-            await app.group.ask(app.group.leave())
-    for task in tasks:
-        task.cancel()
-    with suppress(TimeoutError):
-        await asyncio.wait_for(app.stop(), _STOP_SECONDS)
     if isinstance(cause, KafkaError):
-        raise MtlktError(f"Kafka at {app.engine.topics.settings.servers} failed: {cause!r}")
+        cause = MtlktError(f"Kafka at {app.engine.topics.settings.servers} failed: {cause!r}")
+    if (await asyncio.wait([asyncio.ensure_future(_stop(app, tasks))], timeout=_STOP_SECONDS))[1]:
+        # Faust's thread would wait for Kafka for ever. This is as safe as kill -9.
+        log.error("stopping without an answer from Kafka%s", f", after: {cause}" if cause else "")
+        os._exit(bool(cause))
     if cause:
         raise cause
+
+
+async def _stop(app: App, tasks: list[asyncio.Task[None]]) -> None:
+    async with app.busy:
+        await app.group.ask(app.group.leave())
+    for task in tasks:
+        task.cancel()
+    await app.stop()

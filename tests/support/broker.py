@@ -15,6 +15,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import KafkaError
 
 VERSION = "4.1.2"  # 4.3 and 4.4 can lose a transaction's markers when a broker is killed.
@@ -97,6 +98,11 @@ class Cluster:
 
     def admin(self):
         return KafkaAdminClient(bootstrap_servers=self.servers, reconnect_backoff_max_ms=200, bootstrap_timeout_ms=2000)
+
+    def configure(self, topic, settings):
+        with self.admin() as admin:
+            admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, settings)])
+        time.sleep(0.2)  # The controller answers before the brokers have heard.
 
     def wait_until_ready(self, seconds=180):
         """Until every broker is in the cluster and every partition has all its replicas in sync."""

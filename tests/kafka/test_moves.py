@@ -1,0 +1,56 @@
+"""Workers come, go and fail, and their partitions follow."""
+
+import time
+from dataclasses import replace
+from itertools import islice
+
+from tests.support import topics, verifier
+from tests.support.chaos import Chaos
+from tests.support.topics import answer
+
+
+def test_partitions_move_with_their_state_as_workers_join_and_leave_under_load(cluster, kafka, new_worker):
+    kafka = replace(kafka, partitions=4)
+    first, second = new_worker(kafka=kafka), new_worker(kafka=kafka)
+    with Chaos(cluster, kafka, [first], seed=3, events_a_second=400) as chaos:
+        chaos.wait_until_serving(first, count=4)
+        second.start().wait_to_serve()
+        topics.wait_until(lambda: len(first.partitions) == 2, "the partitions to be shared")
+        assert sorted(first.partitions + second.partitions) == [0, 1, 2, 3]
+        assert first.log.count(": restored from") == 4  # Those that it kept were not opened again.
+        time.sleep(1)
+
+        assert second.stop() == 0
+        with cluster.admin() as admin:
+            assert len(admin.describe_groups([kafka.prefix])[kafka.prefix]["members"]) == 1
+        chaos.wait_until_serving(first, count=4)
+    assert sum(chaos.verify().values()) == len(chaos.sent)
+    assert "starting again" not in first.log + second.log  # No batch in hand was fenced.
+
+
+def test_a_long_restore_reports_its_progress_and_gives_way_to_a_rebalance(cluster, kafka, new_worker):
+    first = new_worker().start().wait_to_serve()
+    records = [answer(f"student {n}", "1") for n in range(45_000)]
+    topics.send(kafka, records)
+    topics.wait_until_drained(cluster, kafka)
+    first.stop()
+
+    slow = new_worker().start(fault="slow-restore").wait_to_say("% restored")
+    first.start().wait_to_serve()
+    slow.wait_to_serve()
+    assert slow.log.count("serving partitions") == 1
+    assert sorted(first.partitions + slow.partitions) == [0, 1]
+    with topics.Tail(kafka, "predictions", from_end=True) as predictions:
+        topics.send(kafka, [answer(f"student {n}", "2") for n in range(0, 45_000, 45)])
+        topics.wait_until(lambda: len(predictions.catch_up()) >= 1000, "the predictions")
+    assert all(b'"sequence":2,' in record.value for record in predictions.records)
+
+
+def test_a_full_disk_stops_the_worker_with_nothing_half_applied(cluster, kafka, new_worker):
+    worker = new_worker().start(fault="full-disk").wait_to_serve()
+    records = list(islice(verifier.workload(seed=4, students=2000), 8000))
+    topics.send(kafka, records)
+    assert f"cannot write to {worker.state}" in worker.wait_to_fail()
+    worker.start().wait_to_serve()
+    topics.wait_until_drained(cluster, kafka)
+    assert sum(topics.verify_topics(kafka, records).values()) == len(records)
