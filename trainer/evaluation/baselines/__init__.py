@@ -1,0 +1,1 @@
+"""The usual models of the field, each given the same training students as ours."""

@@ -1,0 +1,1 @@
+"""report.html: one page, with its plots inside it, drawn from the figures of report.json."""
