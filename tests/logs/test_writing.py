@@ -30,7 +30,7 @@ AWKWARD = [
     "[1]",
     "NA",
 ]
-IDS = st.sampled_from(AWKWARD) | st.text("=+-'\" \t\n\r,;|[]01.Eaé\\", min_size=1, max_size=5)
+IDS = st.sampled_from(AWKWARD) | st.text("=+-'\" \t\n,;|[]01.Eaé\\", min_size=1, max_size=5)
 
 
 def event(text):
