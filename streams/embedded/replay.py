@@ -13,6 +13,7 @@ from streams.embedded.engine import EmbeddedEngine, open_tracker
 from streams.embedded.scratch import open_scratch
 from streams.embedded.state import Said, State
 from streams.engine import Answers, Identity, decode_log_record
+from streams.model_watch import ModelWatch
 from trainer.store import ModelStore
 
 
@@ -71,7 +72,7 @@ class Replay:
 @contextmanager
 def open_replay(store: ModelStore, folder: Path | None) -> Iterator[Replay]:
     """With the store's current model, on the state in `folder` or on one that is thrown away."""
-    model = store.load()
+    model = ModelWatch(store).model  # Loaded as for serving, and never swapped.
     if folder is None:
         with open_scratch() as scratch:
             yield Replay(EmbeddedEngine(Identity.new(store, model).tracker(model), scratch))
