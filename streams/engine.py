@@ -1,6 +1,7 @@
 """What the two engines share: the log's records, a state's identity, and what the HTTP app asks of an engine."""
 
-from collections.abc import Iterable, Sequence
+import secrets
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from typing import TYPE_CHECKING, Protocol, Self
 
 import msgspec
@@ -14,6 +15,8 @@ from mtlkt.table import Table
 
 if TYPE_CHECKING:
     from mtlkt import Model, Tracker
+    from mtlkt.reads.query import Query, Reply
+    from streams.erasure import Receipt
     from trainer.store import ModelStore
 
 BATCH_EVENTS = 4_000
@@ -35,6 +38,17 @@ class LogRecord(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 decode_log_record = msgspec.json.Decoder(LogRecord).decode
+
+
+class Rejected(msgspec.Struct):
+    """A record of the rejected topic."""
+
+    topic: str
+    partition: int
+    offset: int
+    field: str | None
+    reason: str
+    record: str  # As text, cut at the limit for a record.
 
 
 class Tracked(Protocol):
@@ -67,12 +81,13 @@ class Identity(msgspec.Struct, frozen=True):
     format: int
     rules: EpisodeRules
     seed: bytes | None
+    lineage: str = ""  # Shared only with the states that are restored or rebuilt from it.
 
     @classmethod
     def new(cls, store: "ModelStore", model: "Model") -> Self:
         """For a state that starts now, with this model of the store."""
         seed = store.seed(model.name) if store.current() else None
-        return cls(keys.STATE_FORMAT, model.rules, None if seed is None else seed.to_bytes())
+        return cls(keys.STATE_FORMAT, model.rules, None if seed is None else seed.to_bytes(), secrets.token_hex(16))
 
     @classmethod
     def read(cls, table: Table, place: object) -> Self | None:
@@ -129,7 +144,17 @@ class Overloaded(MtlktError):
 
 
 class Unavailable(MtlktError):
-    """The engine has stopped. The events may have been committed or not: send them again, with their ids."""
+    """The engine has stopped, or a partition is moving. Events may have been committed: send them with their ids."""
+
+
+class AlertFeed(Protocol):
+    """Committed alerts, in order. A position has a number for each partition. Both may raise `Unavailable`."""
+
+    async def ends(self) -> list[int]: ...
+
+    def read(self, starts: Sequence[int]) -> AsyncGenerator[tuple[list[Alert], list[int]], None]:
+        """For ever, and about once a second at least: those that follow, and the position after them."""
+        ...
 
 
 class Engine(Protocol):
@@ -138,3 +163,14 @@ class Engine(Protocol):
     async def submit(self, events: list[Event]) -> Answers:
         """Track checked events. Raises `Overloaded` or `Unavailable`."""
         ...
+
+    async def ask(self, query: "Query[Reply]") -> "Reply":
+        """From all that is committed. Raises `Unavailable` rather than answer from less."""
+        ...
+
+    async def erase(self, student_id: str) -> "Receipt | None":
+        """None if the erasure is durable and still waits its turn."""
+        ...
+
+    @property
+    def alerts(self) -> AlertFeed: ...

@@ -1,6 +1,7 @@
 """RocksDB, as both engines use it. All the tables of a process share one cache and one budget for write buffers."""
 
 import resource
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -10,7 +11,9 @@ from typing import Any, Self
 from rocksdict import (
     AccessType,
     BlockBasedOptions,
+    BottommostLevelCompaction,
     Cache,
+    CompactOptions,
     DBCompressionType,
     Options,
     Rdict,
@@ -82,6 +85,7 @@ class RocksTable(Family):
         self._writing: Any = WriteOptions()
         self._writing.sync, self._writing.disable_wal = durable, not durable
         self._read_only = read_only
+        self._rewriting = threading.Lock()
 
     @classmethod
     def snapshot(cls, folder: Path, families: Sequence[str] = ()) -> Self:
@@ -136,14 +140,32 @@ class RocksTable(Family):
             for family in (self, *self.families.values()):
                 family._rows.flush()
 
+    def rewrite_files(self) -> bool:
+        """Replace every file, so that none holds a deleted row. Returns whether it could. Any thread may call it."""
+        options = CompactOptions()
+        options.set_bottommost_level_compaction(BottommostLevelCompaction.force_optimized())
+        options.set_exclusive_manual_compaction(False)
+        with self._rewriting, _explained("compact", self.folder):
+            if self._rows is None:
+                return False
+            self.flush()
+            before = {file["name"] for file in self._rows.live_files()}
+            for family in (self, *self.families.values()):
+                family._rows.compact_range(None, None, options)  # It lets go of the GIL, and reports no failure.
+            return before.isdisjoint(file["name"] for file in self._rows.live_files())
+
     def close(self) -> None:
         """Flush if the disk allows it, and let go of the folder. Closing twice is harmless."""
+        if not self._rewriting.acquire(blocking=False):
+            self._rows.cancel_all_background(True)
+            self._rewriting.acquire()
         self._handles.clear()  # Each handle, like each unfinished scan, keeps the database open.
         for family in (*self.families.values(), self):
             if family._rows is not None and not self._read_only:
                 with suppress(Exception):  # After a failed write the flush fails too, and must not hide the cause.
                     family._rows.close()
             family._rows = None
+        self._rewriting.release()
 
     def __enter__(self) -> Self:
         return self

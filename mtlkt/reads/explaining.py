@@ -82,13 +82,17 @@ def _weights(source: Source, folded: Folded) -> tuple[np.ndarray, np.ndarray]:
 
 def _heaviest_first(past: list[Answer], memory: np.ndarray, state: np.ndarray) -> list[WeighedAnswer]:
     order = (-memory - abs(state)).argsort(kind="stable").tolist()
-    return [WeighedAnswer(*msgspec.structs.astuple(past[i]), rounded(memory[i]), rounded(state[i])) for i in order]
+    return [_weighed(past[i], rounded(memory[i]), rounded(state[i])) for i in order]
 
 
 def _on_its_skills(past: list[Answer], question: Candidate) -> list[WeighedAnswer]:
     """The prior has no K or L. These answers moved the ratings that it read; the latest come first."""
     related = (answer for answer in reversed(past) if answer.mastery.keys() & question.skill_ids)
-    return [WeighedAnswer(*msgspec.structs.astuple(answer), None, None) for answer in related]
+    return [_weighed(answer, None, None) for answer in related]
+
+
+def _weighed(answer: Answer, memory: float | None, state: float | None) -> WeighedAnswer:
+    return WeighedAnswer(**msgspec.structs.asdict(answer), memory_weight=memory, state_weight=state)
 
 
 def _by_skill(answers: list[WeighedAnswer]) -> list[WeighedSkill]:

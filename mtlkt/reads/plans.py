@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from mtlkt.errors import NotFound
 from mtlkt.events import Id
@@ -33,13 +33,10 @@ class Choice(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError("give either questions or a skill_id")
 
 
-def only(query: Query[Reply]) -> Plan[Reply]:
-    return (yield query)
-
-
 def question(question_id: str) -> Plan[Question]:
     known, wrong_answers = yield QuestionQuery(question_id)
-    return Question(*astuple(known), wrong_answers, (yield RelatedQuery(known.skill_ids)))
+    related = yield RelatedQuery(known.skill_ids)
+    return Question(**asdict(known), wrong_answers=wrong_answers, related_skills=related)
 
 
 def skill(skill_id: str) -> Plan[Skill]:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from mtlkt.columns import Columns
+from mtlkt.errors import BadRead
 from mtlkt.events import Event, Id
 from mtlkt.fold.layout import DATED, LATE
 from mtlkt.fold.step import Folded, fold
@@ -50,6 +51,10 @@ Timestamp = Annotated[datetime, Meta(tz=True)]
 class AboutQuestions(AboutStudent[Reply], kw_only=True):
     questions: Candidates
     timestamp: Timestamp | None = None  # Of the answer.
+
+    def __post_init__(self) -> None:
+        if self.timestamp is not None and self.timestamp.timestamp() < 0:
+            raise BadRead("timestamp", "is before 1970")
 
     def folded(self, source: Source, table: Table, row: bytes | None) -> Folded:
         """Each candidate as if its answer came next. The fold describes an answer without a look at its outcome."""

@@ -104,7 +104,7 @@ class StudentQuery(AboutStudent[Student]):
         is_recent = heads["seen"] >= (source.now or 0) - source.rules.absence_seconds
         places = ((heads["status"] == layout.OPEN) | (needs_help(heads) & is_recent)).nonzero()[0]
         latest_first = places[(-heads["seen"][places]).argsort(kind="stable")]
-        return describe(source, table, [(self.student_id, *rows[place]) for place in latest_first])
+        return describe(source, table, [(self.student_id, rows[i][0], rows[i][1]) for i in latest_first])
 
     def _may_see(self, class_id: str | None) -> bool:
         return self.within is None or class_id in self.within
@@ -167,5 +167,6 @@ def _times(student: np.void, items: np.ndarray) -> np.ndarray:
     """Count back from the student's time. The clock has the whole half hours of a gap, and the seconds the rest."""
     latest = int(student["time"])
     half_hours = np.diff(items["clock"].astype(np.int64), append=int(student["clock"])) * int(HALF_HOUR)
-    gaps = half_hours + (np.diff(items["second"].astype(np.int64), append=latest) - half_hours) % 0x10000
+    seconds: np.ndarray = np.diff(items["second"].astype(np.int64), append=latest)
+    gaps = half_hours + (seconds - half_hours & 0xFFFF)
     return latest - gaps[::-1].cumsum()[::-1]

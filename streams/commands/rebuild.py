@@ -6,7 +6,7 @@ import typer
 
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import progress_bar
+from streams.commands._options import DEFAULT_MODELS, LedgerOption, progress_bar
 from streams.kafka.settings import KafkaSettings
 
 
@@ -21,12 +21,14 @@ def rebuild(
     to_state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder. Without it, new topics: --kafka and --prefix.")
     ] = None,
+    models: LedgerOption = DEFAULT_MODELS,
 ) -> None:
     """Make a new state from a log: to change the partitions, the engine or the state's format."""
     from dataclasses import replace
 
     from streams.recovery.copy import copy
     from streams.recovery.rebuild import Backup, open_rebuild
+    from trainer.store import ModelStore
 
     if from_prefix is not None and kafka is None:
         raise MtlktError("--from-prefix needs --kafka")
@@ -39,7 +41,8 @@ def rebuild(
         from_state and to_state and from_state.resolve() == to_state.resolve()
     ):
         raise MtlktError("a rebuild leaves the old state as it is: give a new --to-state or --prefix")
-    with open_rebuild(origins[0], destination) as (source, target), progress_bar("Rebuilding", source.events) as done:
+    rebuilding = open_rebuild(origins[0], destination, ModelStore(models))
+    with rebuilding as (source, target), progress_bar("Rebuilding", source.events) as done:
         copy(source, target, done)
     place = destination if isinstance(destination, Path) else f"{destination.prefix}.*"
     print(f"rebuilt {source.events:,} events into {place}", file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import DEFAULT_STATE, StateOption, progress_bar
+from streams.commands._options import DEFAULT_MODELS, DEFAULT_STATE, LedgerOption, StateOption, progress_bar
 from streams.kafka.settings import KafkaSettings
 
 
@@ -15,14 +15,17 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file that `mtlkt backup` wrote.", show_default=False)],
     kafka: KafkaSettings | None,
     state: StateOption = DEFAULT_STATE,
+    models: LedgerOption = DEFAULT_MODELS,
 ) -> None:
     """Put a backup into a new --state folder, or into new topics with --kafka. If it is interrupted, run it again."""
     from streams.recovery.archive import archive_source
     from streams.recovery.copy import Target, copy
+    from streams.recovery.erased import SourceWithoutErased
     from streams.recovery.folder import folder_target
+    from trainer.store import ModelStore
 
     with ExitStack() as stack:
-        source = stack.enter_context(archive_source(file))
+        source = SourceWithoutErased(stack.enter_context(archive_source(file)), ModelStore(models))
         source.identity.require_current_format(file)
         target: Target
         if kafka:
@@ -33,3 +36,5 @@ def restore(
             target = stack.enter_context(folder_target(state))
         copy(source, target, stack.enter_context(progress_bar("Restoring", source.events)))
     print(f"restored {source.events:,} events into {f'{kafka.prefix}.*' if kafka else state}", file=sys.stderr)
+    if source.left_out:
+        print(f"left out {len(source.left_out):,} who were erased after the backup", file=sys.stderr)

@@ -5,6 +5,7 @@ import typer
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
 from streams.commands._logs import Logs, takes_logs
+from streams.commands._options import TokenOption
 from streams.kafka.settings import KafkaSettings
 
 
@@ -14,6 +15,7 @@ def send(
     logs: Logs,
     kafka: KafkaSettings | None,
     url: Annotated[str | None, typer.Option(help="A running `mtlkt serve`, instead of Kafka.", metavar="URL")] = None,
+    token: TokenOption = None,
 ) -> None:
     """Publish a log as events, to Kafka or to a running service. Sending it again counts nothing twice."""
     from streams import sending
@@ -24,4 +26,4 @@ def send(
         if kafka:
             sending.to_kafka(log, kafka)
         elif url is not None:
-            logs.refused += sending.to_service(log, url)
+            logs.refused += sending.to_service(log, url, token)

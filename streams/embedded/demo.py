@@ -49,7 +49,7 @@ def run(listener: socket.socket) -> None:
             url = url_of(listener)
             notes.print(f"Serving at {url}. Each line is a reply from POST /v1/events. Ctrl-C stops it.\n")
             lessons = partial(_hold_lessons, url, events[len(past) :], notes)
-            run_server(create_app(service, Wire()), listener, service.run, lessons)
+            run_server(create_app(service, Wire()), listener, service.run, service.purge, lessons)
 
 
 def _train(events: list[Event], store: ModelStore, notes: Console) -> None:

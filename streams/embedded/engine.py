@@ -9,8 +9,10 @@ from mtlkt.events import Event
 from mtlkt.records import Alert
 from mtlkt.table import Table
 from mtlkt.tracker import Batch
+from streams.embedded.erasing import settle
 from streams.embedded.state import Said, State
 from streams.engine import Answers, Identity
+from streams.erasure import Ledger
 from trainer.store import ModelStore
 
 log = logging.getLogger(__name__)
@@ -71,6 +73,7 @@ def open_tracker(state: State, store: ModelStore, model: Model) -> Tracker:
             raise MtlktError(f"{state.folder} has a log and no identity: restore a backup")
         identity = Identity.new(store, model)
         state.begin(identity)
+    settle(state, Ledger(store, identity.lineage))
     tracker = identity.tracker(model)
     tracker.statistics.add(state.table.scan(*keys.span(keys.SUMS)))
     return tracker

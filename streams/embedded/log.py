@@ -4,7 +4,7 @@
     index   <student> <sequence>  ->  <position>
 
 Positions are 1, 2, 3, ... Appending in key order spares RocksDB from ever rewriting the records, and lets a reader
-take only what is new.
+take only what is new. An erasure deletes a student's entries, and appends a tombstone: an entry with no record.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,7 @@ from streams.rocks import RocksTable, StorageError
 FAMILIES = ("log", "index")
 
 _KEY_BYTES = len(keys.log_key("", 0))
+_VACANT = b"vacant"  # In the index: how many positions hold no record.
 
 
 class Entry(NamedTuple):
@@ -30,9 +31,14 @@ class Log:
         self._records, self._index = (table.families[name] for name in FAMILIES)
         self.end = int.from_bytes(self._records.last_key() or b"", "big")  # The latest position.
 
-    def after(self, position: int = 0) -> Iterator[Entry]:
+    @property
+    def events(self) -> int:
+        return self.end - int(self._index.get([_VACANT])[0] or 0)
+
+    def after(self, position: int = 0, *, tombstones: bool = False) -> Iterator[Entry]:
         """The entries that came after this one, in order."""
-        return (_entry(*row) for row in self._records.scan(_packed(position + 1)))
+        rows = self._records.scan(_packed(position + 1))
+        return (_entry(*row) for row in rows if tombstones or len(row[1]) > _KEY_BYTES)
 
     def find(self, log_keys: list[bytes]) -> list[Entry]:
         """The entries of events that the state has counted."""
@@ -48,6 +54,17 @@ class Log:
             index=zip([key for key, _ in logged], positions, strict=True),
         )
         self.end += len(logged)
+
+    def erase(self, log_keys: list[bytes], rows: dict[bytes, bytes | None]) -> None:
+        """Delete all of one student's entries, in one atomic write with the rows of state."""
+        tombstone = {_packed(self.end + 1): log_keys[0]} if log_keys else {}
+        vacant = self.end - self.events + len(log_keys) + len(tombstone)
+        self._table.write(
+            rows,
+            log={**dict.fromkeys(self._present(self._index.get(log_keys))), **tombstone},
+            index={**dict.fromkeys(log_keys), _VACANT: b"%d" % vacant},
+        )
+        self.end += len(tombstone)
 
     def _present(self, values: list[bytes | None]) -> list[bytes]:
         present = [value for value in values if value is not None]

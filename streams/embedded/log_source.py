@@ -28,6 +28,6 @@ class EmbeddedLog:
             start = int(position or 0)
             if start > state.log.end:
                 raise MtlktError(f"the log in {self._folder} ends at record {state.log.end:,}, before {start:,}")
-            entries = state.log.after(start)
+            entries = state.log.after(start, tombstones=True)
             while chunk := list(islice(entries, BATCH_EVENTS)):
-                yield [(entry.key, entry.record) for entry in chunk], b"%d" % chunk[-1].position
+                yield [(entry.key, entry.record or None) for entry in chunk], b"%d" % chunk[-1].position

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,8 +14,9 @@ from aiokafka import errors
 
 from mtlkt.errors import MtlktError
 from streams.engine import BATCH_EVENTS
-from streams.kafka.consumer import FAUST_LOG, BatchConsumer, BatchSchema, GroupThread, NoTables
+from streams.kafka.consumer import FAUST_LOG, SESSION_SECONDS, BatchConsumer, BatchSchema, GroupThread, NoTables
 from streams.kafka.engine import Arrivals, KafkaEngine
+from streams.kafka.erasing import drop_unused_folders
 
 log = logging.getLogger(__name__)
 for library in ("faust", "mode"):
@@ -25,6 +26,7 @@ Epoch = tuple[int, int, int]
 
 _SILENCE_SECONDS = 5
 _MOST_REFUSALS = 3
+_LEASE_SECONDS = SESSION_SECONDS - 2  # The group gives a silent member's partitions away only after its session.
 # These pass by themselves: the broker is away, or the partitions have another owner.
 _PASSING = (
     TimeoutError,
@@ -82,7 +84,7 @@ class App(faust.App):
         self.ended: asyncio.Future[BaseException | None] = asyncio.Future()
         self.busy = asyncio.Lock()  # Held while the engine works.
         self._batch: Batch | None = None  # The latest, taken or not.
-        self._published: dict[int, int] = {}
+        self._lease: tuple[Epoch | None, float] = None, 0.0  # Until when no other worker can have our partitions.
         self._setbacks = self._refusals = 0
         self._owned_in = -1  # The group's generation in which the open partitions were last known to be ours.
         self.agent(self.topic(settings.topic("actions"), schema=BatchSchema(), acks=False), name="track")(self._track)
@@ -98,6 +100,24 @@ class App(faust.App):
         """Changes when a rebalance starts, when it assigns, and after a setback. An older batch is fetched again."""
         return self.rebalancing_count, self.consumer_generation_id, self._setbacks
 
+    @property
+    def is_settled(self) -> bool:
+        """The open partitions are exactly those of the latest assignment."""
+        return not self.rebalancing and self._batch is not None and self._batch.epoch == self.epoch
+
+    @property
+    def serving(self) -> Set[int]:
+        """The partitions that can be read. A worker that was frozen or cut off may hold others' old tables."""
+        epoch, until = self._lease
+        is_sure = self.is_settled and not self.ended.done() and epoch == self.epoch and time.monotonic() < until
+        return self.engine.partitions.keys() if is_sure else set()
+
+    @property
+    def owners(self) -> dict[int, str]:
+        """Each partition's worker, as of the last assignment that we heard of."""
+        workers = self.assignor.external_topics_metadata()  # type: ignore[attr-defined]
+        return {number: url for url, topics in workers.items() for numbers in topics.values() for number in numbers}
+
     def end(self, cause: BaseException | None = None) -> None:
         if not self.ended.done():
             self.ended.set_result(cause)
@@ -110,6 +130,8 @@ class App(faust.App):
                 log.warning("waiting for Kafka at %s, silent for %.0f s", self.engine.topics.settings.servers, silence)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.group.ask(self.group.stay()), 1)
+            if self.is_settled:
+                drop_unused_folders(self.engine.folder, self.engine.partitions)
 
     async def next_batch(self) -> Batch | None:
         """One step of the fetch loop. Only it seeks or fetches, so the two cannot race."""
@@ -169,6 +191,7 @@ class App(faust.App):
         await self.group.ask(self.group.move_to(starts))
         self._batch = Batch(epoch, Arrivals())
         self._batch.taken.set()
+        await self._publish_offsets()
         log.info("serving partitions %s", sorted(assigned))
 
     async def _finish_batch(self, *_: Any, **__: Any) -> None:
@@ -177,12 +200,13 @@ class App(faust.App):
             pass
 
     async def _publish_offsets(self, *_: Any) -> None:
-        """Only for tools that watch the group's lag."""
+        """For tools that watch the group's lag. Only a current member can commit, so it also renews the lease."""
         offsets = {number: partition.next_input for number, partition in self.engine.partitions.items()}
-        if offsets and offsets != self._published:
+        lease = self.epoch, time.monotonic() + _LEASE_SECONDS
+        if offsets:
             with suppress(TimeoutError, errors.KafkaError):
                 await asyncio.wait_for(self.group.ask(self.group.publish(offsets)), 1)
-                self._published = offsets
+                self._lease = lease
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -16,6 +16,7 @@ from mtlkt.events import encode_json
 from mtlkt.tracker import Batch
 from streams.engine import log_rows
 from streams.kafka.clients import Records, finish_all, reading
+from streams.kafka.erasing import Eraser
 from streams.kafka.intake import Intake
 from streams.kafka.partition import Partition
 from streams.kafka.settings import Topic
@@ -42,10 +43,17 @@ class KafkaEngine:
     """`partitions` holds those that are restored and ours. After any error, `discard` them."""
 
     def __init__(
-        self, topics: Topics, folder: Path, intake: Intake, tracker: Tracker, watch: ModelWatch, skip_expired: bool
+        self,
+        topics: Topics,
+        folder: Path,
+        intake: Intake,
+        tracker: Tracker,
+        watch: ModelWatch,
+        eraser: Eraser,
+        skip_expired: bool,
     ) -> None:
         self.topics, self.intake, self.tracker = topics, intake, tracker
-        self._folder, self._watch, self._skip_expired = folder, watch, skip_expired
+        self.folder, self._watch, self._eraser, self._skip_expired = folder, watch, eraser, skip_expired
         self.statistics = SharedStatistics(topics, folder / f"statistics-{topics.ids['statistics']}", tracker)
         self.partitions: dict[int, Partition] = {}
         self._chores_at = time.monotonic()
@@ -77,12 +85,22 @@ class KafkaEngine:
         """While one partition waits for its commit, the next is tracked."""
         self._watch.swap(self.tracker)
         await finish_all(
-            self._track(self.partitions[number], records, arrivals.positions[number])
+            self._apply(self.partitions[number], records, arrivals.positions[number])
             for number, records in arrivals.records.items()
         )
         if (seconds := time.monotonic() - self._chores_at) >= CHORE_SECONDS:
             self._chores_at += seconds
             await finish_all(self._chores(each, arrivals, min(seconds, 10)) for each in self.partitions.values())
+
+    async def _apply(self, partition: Partition, records: list[Any], next_input: int) -> None:
+        """An erasure has a transaction of its own, between those of the events before it and after it."""
+        start = 0
+        for place in self._eraser.places(records):
+            if start < place:
+                await self._track(partition, records[start:place], records[place].offset)
+            await self._eraser.apply(partition, records[place])
+            start = place + 1
+        await self._track(partition, records[start:], next_input)
 
     async def _track(self, partition: Partition, records: list[Any], next_input: int) -> None:
         now = time.time()
@@ -101,14 +119,16 @@ class KafkaEngine:
             await partition.commit(_outputs(batch, now), {}, batch.rows, partition.next_input)
             if time.monotonic() > until:
                 break
+        partition.purger.tick()
         if due := self.statistics.take_due(partition.number, seconds):
             await partition.publish_statistics(zip(due, partition.table.get(due), strict=True))
 
     async def _open(self, number: int, turn: asyncio.Semaphore) -> None:
         async with turn:
-            partition = Partition(self.topics, number, self._folder / str(number))
+            partition = Partition(self.topics, number, self.folder / str(number))
             try:
                 await partition.open()
+                await self._eraser.settle(partition)
                 self.statistics.own(number, partition.table)
             except BaseException:
                 partition.close()

@@ -25,6 +25,7 @@ _NAME_LENGTH = 32
 class _Header(msgspec.Struct):
     partitions: int
     topic_ids: dict[str, str]
+    secret: str  # With it, the workers sign what they say to each other.
 
 
 class State(NamedTuple):
@@ -60,7 +61,7 @@ def propose_state(topics: Topics, identity: Identity) -> State:
     """Give the topics this identity unless they have one, and return the state that they then hold."""
     settings, name = topics.settings, secrets.token_hex(_NAME_LENGTH // 2).encode()
     rows = {name + key: part for key, part in identity.rows().items()}
-    rows[name] = msgspec.json.encode(_Header(topics.partitions, topics.ids))
+    rows[name] = msgspec.json.encode(_Header(topics.partitions, topics.ids, secrets.token_hex(32)))
     with explained(settings), closing(KafkaProducer(**blocking_client(settings), acks="all")) as producer:
         for key, value in rows.items():
             producer.send(settings.topic("identity"), value, key, partition=0).get(60)

@@ -4,27 +4,15 @@ from collections import Counter
 from itertools import compress
 from typing import Any, NamedTuple
 
-import msgspec
-
 from mtlkt.errors import BadEvent
 from mtlkt.events import MAX_RECORD_BYTES, Event, decode_event, encode_json
+from streams.engine import Rejected
 from streams.kafka.homes import homes
 from streams.kafka.publisher import by_home
 from streams.kafka.topics import Topics
 from trainer.logs.wire import Wire
 
 _Read = tuple[list[Event], list[tuple[Any, BadEvent]]]
-
-
-class Rejected(msgspec.Struct):
-    """A record of the rejected topic."""
-
-    topic: str
-    partition: int
-    offset: int
-    field: str | None
-    reason: str
-    record: str  # As text, cut at the limit for a record.
 
 
 class Sorted(NamedTuple):

@@ -18,6 +18,7 @@ from streams.kafka.clients import Records, reading
 from streams.kafka.settings import Topic
 from streams.kafka.topics import Topics
 from streams.kafka.writer import NEXT_INPUT, Writer
+from streams.purging import Purger
 from streams.rocks import RocksTable
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,7 @@ class Partition:
         async with reading(self._topics.settings, **options) as reader:
             await self._restore(reader, await self._settled_end(reader))
         require_finished(self.table, f"the topics {self._topics.settings.prefix}.*")
+        self.purger = Purger(self.table)
         self.next_input = int(self.table.get([NEXT_INPUT])[0] or 0)
 
     async def commit(

@@ -15,13 +15,18 @@ from xxhash import xxh3_64_hexdigest
 from mtlkt import Tracker
 from mtlkt.errors import MtlktError
 from streams.engine import Identity
+from streams.erasure import Ledger
 from streams.http.app import create_app
 from streams.http.server import run_server, url_of
+from streams.http.tokens import Tokens
 from streams.kafka.app import App
 from streams.kafka.clients import disposed
+from streams.kafka.cluster import Cluster
 from streams.kafka.engine import KafkaEngine
+from streams.kafka.erasing import Eraser
 from streams.kafka.identity import Folder, State, propose_state, read_state
 from streams.kafka.intake import Intake
+from streams.kafka.peers import Peers
 from streams.kafka.publisher import Publisher
 from streams.kafka.settings import KafkaSettings
 from streams.kafka.topics import NoTopics, Topics, Unreachable, open_topics
@@ -43,9 +48,11 @@ def run(
     skip_expired: bool,
     wire: Wire,
     input_format: str,
+    tokens: Tokens | None,
+    url: str,
 ) -> None:
-    """Work until SIGINT or SIGTERM, or raise what went wrong."""
-    folder, url = Folder(state), url_of(listener)
+    """Work until SIGINT or SIGTERM, or raise what went wrong. The other workers reach this one at `url`."""
+    folder = Folder(state)
     with folder.held(), ModelWatch(store) as watch:
         topics, found = _connect(settings, folder, store, watch)
         # The group hands a returning member its old assignment, which names its address.
@@ -55,19 +62,25 @@ def run(
         tracker = found.identity.tracker(watch.model)
         # The first event loads the fold's compiled code: better now, while no partition waits for us.
         Tracker(watch.model).track(student_id="warm-up", skill_ids=["warm-up"], correct=True, event_id="warm-up")
+        lineage, peers = found.identity.lineage, Peers(found.header.secret)
         del found  # The seed's bytes can be large.
         publisher, intake = Publisher(topics, _REQUEST_SECONDS), Intake(topics, wire, input_format)
+        cluster, eraser = Cluster(topics, publisher, peers, lineage), Eraser(Ledger(store, lineage), lineage)
 
         async def work() -> None:
             with (
-                closing(KafkaEngine(topics, state, intake, tracker, watch, skip_expired)) as engine,
+                closing(KafkaEngine(topics, state, intake, tracker, watch, eraser, skip_expired)) as engine,
                 closing(publisher),
             ):
-                await _work(App(engine, state, member, url))
+                cluster.app = App(engine, state, member, url)
+                await _work(cluster.app)
+            await peers.close()
             await disposed()
 
-        log.info("listening at %s, for the topics %s.* at %s", url, settings.prefix, settings.servers)
-        run_server(create_app(publisher, wire), listener, work)
+        log.info("listening at %s, for the topics %s.* at %s", url_of(listener), settings.prefix, settings.servers)
+        http = create_app(cluster, wire, tokens)
+        http.include_router(peers.router(cluster.read))
+        run_server(http, listener, work)
 
 
 def _connect(settings: KafkaSettings, folder: Folder, store: ModelStore, watch: ModelWatch) -> tuple[Topics, State]:

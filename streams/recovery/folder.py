@@ -15,7 +15,7 @@ class FolderSource:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self.identity, self.events = state.identity(), state.log.end
+        self.identity, self.events = state.identity(), state.log.events
 
     def log(self) -> Iterator[bytes]:
         return (entry.record for entry in self._state.log.after())
@@ -27,7 +27,7 @@ class FolderSource:
 class FolderTarget:
     def __init__(self, state: State) -> None:
         if state.log.end and state.table.get([UNFINISHED]) == [None]:
-            raise MtlktError(f"{state.folder} already holds {state.log.end:,} events: give a new folder")
+            raise MtlktError(f"{state.folder} already holds {state.log.events:,} events: give a new folder")
         self._state = state
 
     def begin(self, identity: Identity, partitions: int) -> None:

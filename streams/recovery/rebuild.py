@@ -10,11 +10,13 @@ from streams.kafka.settings import KafkaSettings
 from streams.kafka.topics import DEFAULT_PARTITIONS
 from streams.recovery.archive import archive_source
 from streams.recovery.copy import History, Source, Target
+from streams.recovery.erased import HistoryWithoutErased
 from streams.recovery.folder import folder_source, folder_target
 from streams.recovery.from_kafka import KafkaHistory, open_stage
 from streams.recovery.refold import refolded
 from streams.recovery.to_kafka import kafka_target
 from streams.recovery.unread import Actions, Unread
+from trainer.store import ModelStore
 
 
 class Backup(NamedTuple):
@@ -23,7 +25,7 @@ class Backup(NamedTuple):
 
 @contextmanager
 def open_rebuild(
-    origin: Path | KafkaSettings | Backup, destination: Path | KafkaSettings
+    origin: Path | KafkaSettings | Backup, destination: Path | KafkaSettings, store: ModelStore
 ) -> Iterator[tuple[Source, Target]]:
     """A path is a state folder."""
     with ExitStack() as stack:
@@ -47,4 +49,4 @@ def open_rebuild(
                 raise MtlktError(f"{waiting:,} events in the actions topic are unread: let the workers catch up first")
             partitions = 1
             target = stack.enter_context(folder_target(destination))
-        yield stack.enter_context(refolded(history, partitions)), target
+        yield stack.enter_context(refolded(HistoryWithoutErased(history, store), partitions)), target

@@ -36,6 +36,7 @@ class Refolded:
             for home, its_records in by_home.items():
                 self._fold(self._tables[home], its_records)
             yield from packed
+        self.events = self._history.events  # Less any that it left out.
 
     def rows(self, partition: int) -> Iterator[Row]:
         return self._tables[partition].scan(b"", b"\xff")

@@ -10,9 +10,11 @@ import numpy as np
 
 from mtlkt import Tracker, keys
 from mtlkt.fold.layout import SUMS
+from streams.erasure import Ledger
 from streams.kafka import engine as engine_module
 from streams.kafka.clients import disposed
 from streams.kafka.engine import Arrivals, KafkaEngine
+from streams.kafka.erasing import Eraser
 from streams.kafka.intake import Intake
 from streams.kafka.topics import open_topics
 from streams.model_watch import ModelWatch
@@ -34,7 +36,8 @@ def test_each_answer_is_counted_once_by_every_worker_through_moves_crashes_and_r
 
     async def start(name, partitions):
         watch = ModelWatch(ModelStore(tmp_path / "models"))
-        engine = KafkaEngine(topics, tmp_path / name, Intake(topics, Wire(), "events"), Tracker(), watch, False)
+        eraser = Eraser(Ledger(ModelStore(tmp_path / "models"), ""), "")
+        engine = KafkaEngine(topics, tmp_path / name, Intake(topics, Wire(), "events"), Tracker(), watch, eraser, False)
         followers[engine] = asyncio.ensure_future(engine.statistics.follow())
         await engine.take_over(partitions)
         return engine
