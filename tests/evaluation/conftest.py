@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from trainer.evaluation.baselines import dkt
-from trainer.fitting import knowledge, risk
+from trainer.fitting import knowledge, risk, thresholds
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -14,5 +14,6 @@ def brief_training():
         patch.setattr(risk, "MOST_ROWS_SEEN", 0)
         patch.setattr(knowledge, "MOST_ANSWERS_SEEN", 0)
         patch.setattr(dkt, "MOST_ANSWERS_SEEN", 0)
+        patch.setattr(thresholds, "MIN_ALERTS", 3)  # The school has few validation students.
         yield
     torch.set_num_threads(threads)

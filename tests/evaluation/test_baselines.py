@@ -38,12 +38,14 @@ def test_question_mean_by_hand():
 
 def test_elo_by_hand():
     model = Elo(
-        Steps(student=0.4, student_skill=0.2, skill=0.1, question=0.8), np.empty(0, np.uint64), np.zeros((0, 2))
+        Steps(student=0.4, student_skill=0.2, skill=0.1, question=0.8, practice=0.3),
+        np.empty(0, np.uint64),
+        np.zeros((0, 2)),
     )
     events = answers("ada", "s", "1", question_id="a") + answers("bob", "s", "0", question_id="a")
     events += answers("ada", "s", "1", question_id="b")
     bobs = sigmoid(0.05 + 0.4)  # Ada's surprise of 0.5 moved the skill and the question.
-    assert predict(model, events) == pytest.approx([0.5, bobs, sigmoid(0.2 + 0.1 + 0.05 - 0.1 * bobs / 1.05)])
+    assert predict(model, events) == pytest.approx([0.5, bobs, sigmoid(0.2 + 0.1 + 0.3 + 0.05 - 0.1 * bobs / 1.05)])
 
 
 def hand_made_bkt(parameters, answered):

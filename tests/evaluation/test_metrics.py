@@ -78,8 +78,9 @@ def test_calibration_error_by_hand():
 def test_the_interval_is_as_wide_as_the_number_of_students_warrants_however_many_rows_each_has():
     students = np.arange(400).repeat(50)
     interval = estimate(Sample(resample(400, 1), students, students % 2 == 0).accuracy(np.ones(len(students))))
-    # 1.96 * sqrt(0.25 / 400) = 0.049. Resampling rows would give 0.007.
-    assert (interval["low"], interval["value"], interval["high"]) == pytest.approx((0.451, 0.5, 0.549), abs=0.008)
+    # 2 * 1.96 * sqrt(0.25 / 400) = 0.098, which 500 resamples find to within 0.004 or so. Rows would give 0.014.
+    assert interval["high"] - interval["low"] == pytest.approx(0.098, abs=0.012)
+    assert interval["low"] < interval["value"] == 0.5 < interval["high"]
 
 
 def test_a_difference_is_taken_within_each_resample_and_a_small_slice_gets_no_figures():

@@ -19,13 +19,13 @@ _KNOWLEDGE_BASELINES = {
     ),
     "question-mean": (
         "Question's mean",
-        "The share of right answers to the question so far, drawn to its skill's while they are few.",
+        "The share of right answers to the question so far, drawn to its skill's while they are few or it has no id.",
         mean.learn,
     ),
     "elo": (
         "Elo",
-        "Ratings for the student, the student on each skill, the skill and the question, with steps that shrink. "
-        "Later attempts are rated apart.",
+        "Ratings for the student, the student on each skill, the skill and the question, with steps that shrink "
+        "and a gain from practice. Later attempts are rated apart.",
         elo.learn,
     ),
     "bkt": (

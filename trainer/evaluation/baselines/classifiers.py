@@ -35,16 +35,15 @@ def tree(seed: int) -> list[Any]:
 
 
 def dense(seed: int) -> list[Any]:
-    return [MLPClassifier((16, 8), batch_size=512, learning_rate_init=0.01, max_iter=10, random_state=seed)]
+    return [MLPClassifier((32, 16), batch_size=512, learning_rate_init=0.01, max_iter=10, random_state=seed)]
 
 
 class Classifier:
     def __init__(self, candidates: list[Any], taught: Examples, tuning: Examples) -> None:
         self.scaler = StandardScaler().fit(taught.inputs)
-        self.scaler.scale_ = self.scaler.scale_.clip(0.05)  # Or an input that was all but constant could be huge later.
         self.rate, self.best = (taught.labels.sum() + 0.5) / (len(taught.labels) + 1), None
         if 0 < taught.labels.sum() < len(taught.labels):
-            inputs = self.scaler.transform(taught.inputs)
+            inputs = self._scaled(taught.inputs)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)  # The dense layers get a fixed number of epochs.
                 fitted = [candidate.fit(inputs, taught.labels) for candidate in candidates]
@@ -54,4 +53,7 @@ class Classifier:
         return np.full(len(inputs), self.rate) if self.best is None else self._chances(self.best, inputs)
 
     def _chances(self, estimator: Any, inputs: np.ndarray) -> np.ndarray:
-        return estimator.predict_proba(self.scaler.transform(inputs))[:, 1].astype(np.float64)
+        return estimator.predict_proba(self._scaled(inputs))[:, 1].astype(np.float64)
+
+    def _scaled(self, inputs: np.ndarray) -> np.ndarray:
+        return self.scaler.transform(inputs).clip(-10, 10)  # An input that was all but constant could be huge later.

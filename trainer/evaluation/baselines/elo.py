@@ -1,10 +1,11 @@
 """Elo for learners: a rating for the student, one for the student on each skill, and one for each skill and question.
 
 After an answer each moves by the surprise, times a step that shrinks with the answers that the rating has seen.
+Chess has no learning, so a gain from practice is added.
 """
 
 from dataclasses import dataclass
-from itertools import product
+from functools import cache
 from math import exp
 from typing import NamedTuple
 
@@ -21,13 +22,14 @@ SLOWING = 0.05  # After n answers, a step is divided by 1 + n times this.
 
 
 class Steps(NamedTuple):
-    student: float
-    student_skill: float
-    skill: float
-    question: float
+    student: float = 0.2
+    student_skill: float = 0.4
+    skill: float = 0.1
+    question: float = 0.2
+    practice: float = 0.0  # What any answer adds to the student's rating on the skill.
 
 
-CHOICES = [Steps(*steps) for steps in product((0.1, 0.2, 0.4), (0.1, 0.2, 0.4, 0.8), (0.1, 0.3), (0.0, 0.2, 0.4))]
+CHOICES, SWEEPS = (0.0, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8), 2
 
 
 class Matches:
@@ -65,7 +67,14 @@ def learn(training: Training) -> Learned:
     folded, unrated = training.current.folded, np.zeros((0, 2))
     answers = Attempts(folded, folded.answers)
     matches, tuning = Matches(answers, np.empty(0, np.uint64)), answers.find(training.tuning_answers)
-    best = min(CHOICES, key=lambda steps: log_loss(answers.correct[tuning], matches.play(steps, unrated)[0][tuning]))
+
+    @cache
+    def loss(steps: Steps) -> float:
+        return log_loss(answers.correct[tuning], matches.play(steps, unrated)[0][tuning])
+
+    best = Steps()
+    for name in Steps._fields * SWEEPS:
+        best = min((best._replace(**{name: step}) for step in CHOICES), key=loss)
     return Learned(Elo(best, matches.items, matches.play(best, unrated)[1]))
 
 
@@ -96,4 +105,4 @@ def _play(
         _move(items, skills[i], steps.skill * surprise)
         _move(items, questions[i], steps.question * surprise)
         for entry in range(starts[i], starts[i] + counts[i]):
-            _move(offsets, pairs[entry], steps.student_skill * surprise)
+            _move(offsets, pairs[entry], steps.student_skill * surprise + steps.practice)

@@ -123,7 +123,7 @@ def trade_offs(risk: Figures, models: Figures) -> str:
             axes.plot([each[key] for each in points], [each["precision"] for each in points], **line(place, title))
     if (alerts := risk["alerts"])["lead_problems"] is not None:
         for axes, x in (left, alerts["recall"]["value"]), (right, alerts["lead_problems"]):
-            star = {"color": INK, "markeredgecolor": "white", "markersize": 15, "zorder": 5, "clip_on": False}
+            star: Figures = {"color": INK, "markeredgecolor": "white", "markersize": 15, "zorder": 5, "clip_on": False}
             axes.plot(x, alerts["precision"]["value"], "*", label="mtlkt's alerts", **star)
     left.set(title="Precision against recall", xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
     right.set(title="Precision against lead", xlabel="Mean lead, in problems", ylabel="Precision", ylim=(0, 1.02))
