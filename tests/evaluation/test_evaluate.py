@@ -188,6 +188,14 @@ def test_the_summary_claims_only_what_the_interval_of_the_best_baseline_shows(fi
     assert re.search(rf"0\.990 \(Elo\): .*{words}", findings(changed)[0][1])
 
 
+@pytest.mark.parametrize(("high", "kept"), [(0.49, False), (0.51, True)])
+def test_the_summary_says_when_alerts_fall_short_of_their_promise(figures, high, kept):
+    changed = json.loads(json.dumps(figures))
+    alerts = {"alerts": 9, "promised_precision": 0.5, "precision": {"value": 0.45, "low": 0.4, "high": high}}
+    changed["risks"]["stopout"]["alerts"] |= alerts
+    assert ("not kept" not in findings(changed)[-1][1]) == kept
+
+
 def test_five_folds_of_coin_flips_with_no_skills_judge_every_answer_once_and_find_nothing():
     events, steps = coin_flips(students=40, each=30, attempts=1), []
     events[:40] = [replace(event, question_id=f"only for {event.student_id}") for event in events[:40]]

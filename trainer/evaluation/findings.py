@@ -52,9 +52,10 @@ def _alerts(alerts: Figures) -> str:
         if any("precision" in fold["promised"] for fold in alerts["folds"]):
             return "No held-out student reached the threshold."
         return "None. On the validation students, no threshold reached the precision that was asked for."
+    short = ": the promise was not kept" if alerts["precision"]["high"] < alerts["promised_precision"] else ""
     text = (
         f"{alerts['alerts']:,} raised, with a precision of {_span(alerts['precision'], 2)} where "
-        f"{alerts['promised_precision']:.2f} was promised."
+        f"{alerts['promised_precision']:.2f} was promised{short}."
     )
     if alerts["lead_problems"] is None:
         return text

@@ -74,7 +74,7 @@ def mastery_calibration(mastery: Figures) -> str:
     right.bar(range(len(predicted)), observed - predicted, color=COLOURS[0])
     right.set_xticks(range(len(predicted)), [f"{each:.2f}" for each in predicted])
     reach = max(0.1, 1.1 * abs(observed - predicted).max())
-    right.set(title="The gap in each tenth", xlabel="Mastery", ylabel="Observed less mastery", ylim=(-reach, reach))
+    right.set(title="The gap in each tenth", xlabel="Mastery", ylabel="Observed minus mastery", ylim=(-reach, reach))
     right.axhline(0, color=INK, linewidth=0.8)
     return as_image(figure)
 
@@ -109,7 +109,7 @@ def student_mastery(student: Figures) -> str:
         axes.plot(problems[correct], mastery[correct], "o", color=RIGHT, markersize=5, label="Right")
         axes.plot(problems[~correct], mastery[~correct], "X", color=WRONG, markersize=6, label="Wrong, or help first")
         axes.set(ylim=(-0.05, 1.08), yticks=(0, 0.5, 1))
-        axes.set_ylabel(label_of(skill["skill"]), rotation=0, horizontalalignment="right", verticalalignment="center")
+        axes.set_ylabel(label_of(skill["skill"]), rotation=0, ha="right", va="center", labelpad=14, weight="bold")
     column[-1].set_xlabel("The student's problems, in order")
     _whole_numbers(column[-1])
     return as_image(figure, column)
