@@ -99,6 +99,11 @@ def test_a_counter_is_not_taken_for_a_time(save):
         column(save, "timestamp", ["1", "2", "3"])
 
 
+def test_an_action_of_another_kind_is_refused(save):
+    log = read(save("student_id,question_id,correct,action\na,1,,Hint\na,1,1,submit\na,1,1,\n"))
+    assert (log.pick("action"), log.refused) == (["hint", "answer"], [(3, "action")])
+
+
 def test_scores_need_a_pass_mark(save):
     scores = ["1", "0", "2", "3,5", "5"]
     with pytest.raises(MtlktError, match=r"line 4.*--pass-mark"):

@@ -62,6 +62,7 @@ def test_parquet_with_its_own_types(tmp_path):
         ("a,q,s,maybe,,", "correct", "'maybe'"),
         ("a,q,s,0.5,,", "correct", "--pass-mark"),
         ("a,q,s,1,yesterday,", "timestamp", "'yesterday'"),
+        ("a,q,s,1,45000,", "timestamp", "not a date"),
         ("a,q,s,1,2024-02-30T00:00:00Z,", "timestamp", "not a date"),
         ("a,q,s,1,2999-01-01T00:00:00Z,", "timestamp", "ahead"),
         ("a,q,s,1,1969-01-01T00:00:00Z,", "timestamp", "1970"),

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from trainer.logs.spool import Scratch, Spool, sort_frames
+from trainer.logs.spool import Scratch, Spool, gathered, sort_frames
 
 POSITION = "_position"
 _TIME = "_time"
@@ -27,7 +27,7 @@ def goes_back(frames: Iterable[pl.DataFrame]) -> bool:
 def a_student_goes_back(frames: Iterable[pl.DataFrame]) -> bool:
     """Whether any row is earlier than one of the same student before it."""
     latest = pl.DataFrame(schema={"student_id": pl.String, _TIME: pl.Int64})
-    for frame in _timed(frames):
+    for frame in gathered(_timed(frames)):
         rows = pl.concat([latest, frame])
         if rows.select((pl.col(_TIME).diff().over("student_id") < 0).any()).item():
             return True
@@ -37,7 +37,7 @@ def a_student_goes_back(frames: Iterable[pl.DataFrame]) -> bool:
 
 def in_time_order(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Equal times keep their order, and a row with no time stays behind its student's row before it."""
-    for frame in sort_frames(_with_sort_keys(frames), _TIME):
+    for frame in sort_frames(_with_sort_keys(gathered(frames)), _TIME):
         yield frame.drop(_TIME)
 
 

@@ -88,6 +88,18 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
             item = coming.result()
 
 
+def gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Fewer and larger frames, for work that costs something for each frame and each range or student."""
+    waiting, rows = [], 0
+    for frame in frames:
+        waiting.append(frame)
+        if (rows := rows + frame.height) >= SORTED_ROWS // 2:
+            yield pl.concat(waiting, how="diagonal")
+            waiting, rows = [], 0
+    if waiting:
+        yield pl.concat(waiting, how="diagonal")
+
+
 def sort_frames(frames: Iterable[pl.DataFrame], key: str) -> Iterator[pl.DataFrame]:
     """A stable sort by an integer column with no nulls, in bounded memory: deal rows into ranges, then sort each.
 
@@ -101,7 +113,7 @@ def sort_frames(frames: Iterable[pl.DataFrame], key: str) -> Iterator[pl.DataFra
         step = max(SORTED_ROWS // _SAMPLE_EVERY, 1)
         bounds = np.unique(np.sort(np.concatenate(samples))[step::step])
         ranges: dict[int, Spool] = defaultdict(lambda: Spool(scratch))
-        for frame in spool:
+        for frame in gathered(spool):
             keys = frame[key].to_numpy()
             # Each bound has an odd range to itself: however many rows share that key, they need no sorting.
             numbers = pl.Series("_range", bounds.searchsorted(keys, "left") + bounds.searchsorted(keys, "right"))

@@ -41,7 +41,7 @@ class _Times:
     def read(self, cells: pl.Series) -> pl.Series:
         if cells.dtype != pl.String:
             return self._in_utc(cells)
-        values = pl.Series(dtype=UTC_TIME).clear(len(cells))
+        values, filled = pl.Series(dtype=UTC_TIME).clear(len(cells)), cells.count()
         own = [self._format] if self._format and "%" in self._format else []
         for pattern in (*own, *_COMMON):
             # A pattern that fails is slow, so try it on a few cells. `%Y` would take the 24 of 24-01-02.
@@ -53,7 +53,7 @@ class _Times:
                 cells = cells.set(values.is_not_null(), None)
         numeric = cells.str.contains(_NUMBER).fill_null(False)
         if numeric.any():
-            values = values.fill_null(self._from_numbers(cells.set(~numeric, None)))
+            values = values.fill_null(self._from_numbers(cells.set(~numeric, None), filled))
             cells = cells.set(numeric, None)
         return values.fill_null(self._from_parts(cells)) if cells.count() else values
 
@@ -72,13 +72,14 @@ class _Times:
             values = values.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         return values.dt.convert_time_zone("UTC").dt.cast_time_unit("us")
 
-    def _from_numbers(self, cells: pl.Series) -> pl.Series:
+    def _from_numbers(self, cells: pl.Series, filled: int) -> pl.Series:
         """Seconds (or milli-, micro- or nanoseconds) since 1970, told apart by size; or a spreadsheet's days."""
         numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         if self._serial is None:
             middle = numbers.drop_nulls().sort()[numbers.count() // 2]
-            self._serial = _SERIAL_DAYS[0] <= middle <= _SERIAL_DAYS[1]
-            if middle < 1e8 and not self._serial and numbers.count() > max(len(cells) / 2, 1):
+            usual = numbers.count() > filled / 2  # A stray number among dates is a bad row.
+            self._serial = usual and _SERIAL_DAYS[0] <= middle <= _SERIAL_DAYS[1]
+            if usual and middle < 1e8 and not self._serial and filled > 1:
                 raise self._source.error(
                     f"{self._name}: numbers such as {middle:g} are not dates; give their pattern with --date-format, "
                     "or leave the column out with --column timestamp="

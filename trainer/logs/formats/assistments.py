@@ -55,15 +55,17 @@ def _read_problems(names: Mapping[str, str], source: Source, table: Table) -> It
         places = {field: at for field, at in places.items() if not field.startswith("_skill")}
     order = table.header[places["_order"]].strip()
     source.summary.mapping["event_id"] = order
-    if tags := [table.header[places[field]].strip() for field in ("_skill_name", "_skill_id") if field in places]:
-        source.summary.mapping["skill_ids"] = ", or else ".join(tags)
+    if tags := [field for field in ("_skill_name", "_skill_id") if field in places]:
+        source.summary.mapping["skill_ids"] = ", or else ".join(table.header[places[field]].strip() for field in tags)
     rows = select(source, table, places)
     parsers = _parsers(source, rows, places) | {"_order": cells.counts(source, rows, "_order", large=True)}
-    skills = _skill_reader(rows, places)
+    skills = _skill_table(rows, tags) if tags and rows.rows else None
 
     def parsed() -> Iterator[pl.DataFrame]:
         for frame in rows:
-            frame = cells.parse(source, skills(frame), parsers, {"_order": order})
+            if skills is not None:
+                frame = frame.join(skills, tags, "left", nulls_equal=True, maintain_order="left").drop(tags)
+            frame = cells.parse(source, frame, parsers, {"_order": order})
             for line in frame.filter(pl.col("_order").is_null())[LINE]:
                 source.refuse(line, order, "is required")
             yield milliseconds(source, frame.drop_nulls("_order"))
@@ -103,33 +105,16 @@ def _parsers(source: Source, rows: Spool, places: Mapping[str, int]) -> dict[str
     return {field: special.get(field) or parser_for(source, rows, field) for field in places if field[0] != "_"}
 
 
-def _skill_reader(rows: Spool, places: Mapping[str, int]) -> "partial[pl.DataFrame]":
-    """Teachers read skills by name, so a skill is its name where the file gives one, and else its id."""
-    blank = {field: pl.lit(None, pl.String) for field in ("_skill_id", "_skill_name") if field not in places}
-    if len(blank) == 2:
-        return partial(pl.DataFrame.clone)
-    known: dict[tuple[str | None, str | None], None] = {}
-    for frame in rows.only("_skill_id", "_skill_name"):
-        pairs = frame.with_columns(**blank).select("_skill_id", "_skill_name").unique(maintain_order=True)
-        known |= dict.fromkeys(pairs.iter_rows())
-    named = {tag: name for tag, name in known if name and name not in cells.MISSING and "\ufffd" not in name}
-    names = {part[0]: name for tag, name in named.items() if len(part := _skill_ids(tag)) == 1}
-
-    def skills(tag: str | None, name: str | None) -> list[str]:
-        by_id = [names.get(part, part) for part in _skill_ids(tag)]
-        return by_id or ([name] if name and name not in cells.MISSING else [])
-
-    table = pl.DataFrame(
-        [(*pair, skills(*pair)) for pair in known],
-        {"_skill_id": pl.String, "_skill_name": pl.String, "skill_ids": pl.List(pl.String)},
-        orient="row",
+def _skill_table(rows: Spool, columns: list[str]) -> pl.DataFrame:
+    """The skills that each spelling stands for. Teachers read them, so a skill goes by name where the file has one."""
+    spellings = pl.concat(frame.unique(maintain_order=True) for frame in rows.only(*columns)).unique(
+        maintain_order=True
     )
-    return partial(_join_skills, table, blank)
-
-
-def _join_skills(table: pl.DataFrame, blank: dict[str, pl.Expr], frame: pl.DataFrame) -> pl.DataFrame:
-    keys = ["_skill_id", "_skill_name"]
-    return frame.with_columns(**blank).join(table, keys, "left", nulls_equal=True, maintain_order="left").drop(keys)
+    pairs = [(_skill_ids(row.get("_skill_id")), row.get("_skill_name")) for row in spellings.iter_rows(named=True)]
+    pairs = [(ids, None if name in cells.MISSING else name) for ids, name in pairs]
+    names = {ids[0]: name for ids, name in pairs if len(ids) == 1 and name and "\ufffd" not in name}
+    skills = [[names.get(id_, id_) for id_ in ids] or ([name] if name else []) for ids, name in pairs]
+    return spellings.with_columns(pl.Series("skill_ids", skills, pl.List(pl.String)))
 
 
 def _skill_ids(tag: str | None) -> list[str]:

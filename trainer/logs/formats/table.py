@@ -1,9 +1,11 @@
 """A table with one row an event: tidy, or with other names for its columns."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 import polars as pl
 
+from mtlkt.events import Action
 from trainer.logs import cells
 from trainer.logs.columns import describe, is_tidy, listed, match_columns
 from trainer.logs.source import Source
@@ -36,7 +38,7 @@ def parser_for(source: Source, rows: Spool, field: str, tidy: bool = False) -> c
     missing = () if field in ("student_id", "question_id") or (tidy and field != "event_id") else cells.MISSING
     match field:
         case "action":
-            return cells.Parser(lambda actions: actions.str.to_lowercase(), str, cells.MISSING)
+            return cells.Parser(_actions, _complain_of_action, cells.MISSING)
         case "skill_ids":
             return cells.id_lists(rows, field, missing)
         case "correct":
@@ -52,6 +54,15 @@ def parser_for(source: Source, rows: Spool, field: str, tidy: bool = False) -> c
     if source.exact:
         return cells.Parser(pl.Series.clone, str)
     return cells.texts() if field == "answer" else cells.ids(rows, field, missing)
+
+
+def _actions(words: pl.Series) -> pl.Series:
+    words = words.str.to_lowercase()
+    return words.set(~words.is_in(get_args(Action)), None)
+
+
+def _complain_of_action(word: str) -> str:
+    return f"{word!r} is none of {', '.join(get_args(Action))}; --column action= leaves the column out"
 
 
 def _join_date_and_clock(frame: pl.DataFrame) -> pl.DataFrame:
