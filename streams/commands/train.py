@@ -66,7 +66,8 @@ def train(
     trainer = _training.periodic_trainer(kafka, state, store, limits, choices)
     start_logging()
     if every:
-        train_every(trainer, every, lambda result: log.info("trainer: %s", result))
+        # Erasures reach a Kafka trainer's cache only through the log. An embedded log costs more to open.
+        train_every(trainer, every, 60 if kafka else 300, lambda result: log.info("trainer: %s", result))
     _training.one_round(trainer)
 
 

@@ -6,6 +6,13 @@ from types import SimpleNamespace
 from mtlkt.events import encode_json
 from mtlkt.keys import log_key
 from mtlkt.rules import EpisodeRules
+from trainer.periodic.cache import LogCache
+from trainer.periodic.rounds import Limits, PeriodicTrainer
+from trainer.simulator import School, simulate
+from trainer.store import ModelStore
+
+_EVENTS = simulate(School(students=300, days=24, questions=240)).events
+EARLY, LATE = _EVENTS[: len(_EVENTS) // 3], _EVENTS[len(_EVENTS) // 3 :]
 
 
 class MemoryLog:
@@ -35,3 +42,7 @@ class MemoryLog:
             chunk = self.records[start : start + 50]
             self.served += len(chunk)
             yield chunk, b"%d" % (start + len(chunk))
+
+
+def new_trainer(log, folder, cache="cache", limits=None, **settings):
+    return PeriodicTrainer(log, ModelStore(folder / "models"), LogCache(folder / cache), limits or Limits(), settings)

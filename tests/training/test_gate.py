@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from mtlkt.records import RISKS
 from trainer.periodic.gate import Scored, judge
 
 ROWS = 30_000
@@ -87,6 +88,24 @@ def test_fitting_recent_answers_that_are_all_spoiled_does_not_pass():
     assert loss["candidate"] < loss["current"]
     assert not found.passed
     assert found.reason.startswith("p_correct earlier log loss")
+
+
+def test_new_answers_that_are_noise_promote_nothing_even_if_the_earlier_ones_are_kept():
+    early = PLACES < 20_000
+    labels, adapted = np.where(early, LABELS, NOISE > 0), np.where(early, model(), 0.5)
+
+    found = verdict((adapted, None, None), (model(), None, None), labels, fresh_from=20_000)
+
+    assert not found.passed
+    assert found.reason.startswith("p_correct new log loss")
+
+
+def test_an_outcome_that_never_happens_does_not_block_every_candidate():
+    never, nearly = np.zeros(ROWS, bool), np.full(ROWS, 0.0005)
+    for theirs in None, nearly / 2:
+        ours = {"p_correct": Scored(PLACES, LABELS, model())} | dict.fromkeys(RISKS, Scored(PLACES, never, nearly))
+        old = {"p_correct": Scored(PLACES, LABELS, model(1))} | dict.fromkeys(RISKS, Scored(PLACES, never, theirs))
+        assert judge(ours, old, "old", PLACES % 300, PLACES, ~never).passed
 
 
 def test_a_first_risk_must_beat_the_frequency_and_a_risk_may_not_vanish():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mtlkt.records import RISKS
+from trainer.fitting.scores import log_loss
 from trainer.store import Verdict
 
 LEAST_ROWS, LEAST_STUDENTS = 200, 5
@@ -48,10 +49,9 @@ def judge(
     faults = []
     for name in "p_correct", *RISKS:
         (rows, labels, ours), theirs = candidate[name], current[name].chances
-        by_arrival = np.lexsort((rows, arrived[rows]))
-        count = max(RECENT_ROWS, int(fresh[rows].sum()))
-        recent, earlier = by_arrival[-count:], by_arrival[~fresh[rows[by_arrival]]][-RECENT_ROWS:]
-        who = students[rows]
+        by_arrival, who = np.lexsort((rows, arrived[rows])), students[rows]
+        new, old = by_arrival[fresh[rows[by_arrival]]], by_arrival[~fresh[rows[by_arrival]]]
+        recent = by_arrival[-max(RECENT_ROWS, len(new)) :]
         figures[name] = {"rows": len(recent), "students": len(np.unique(who[recent]))}
         if ours is None:
             faults += [] if theirs is None else [f"it has no {name}, and {against} has"]
@@ -62,14 +62,28 @@ def judge(
             if name == "p_correct" and theirs is not None:
                 # With no allowance here, a series of promotions cannot drift downhill.
                 changes["log_loss"] = changes["log_loss"]._replace(allowed=0.0)
-                if _enough(who[earlier]):
-                    # If a fault upstream spoils everyone's recent answers, fitting them best is no merit.
-                    before, after = (_losses(labels[earlier], each[earlier]).mean() for each in (theirs, ours))
-                    changes["earlier_log_loss"] = Change(float(before), float(after), float(FORGETTING_CAP * before))
+                changes |= _signs_of_spoiling(labels, ours, theirs, who, new, old[-RECENT_ROWS:])
             figures[name] |= {measure: change._asdict() for measure, change in changes.items()}
             faults += [_describe(name, measure, change) for measure, change in changes.items() if change.worse]
     reason = "; ".join(faults) or _describe("p_correct", "log_loss", Change(**figures["p_correct"]["log_loss"]))
     return Verdict(not faults, against, reason, figures)
+
+
+def _signs_of_spoiling(
+    labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray, who: np.ndarray, new: np.ndarray, old: np.ndarray
+) -> dict[str, Change]:
+    """A fault upstream spoils the validation students' answers too, and fitting those best is no merit.
+
+    So the candidate must keep what was known of earlier answers, and know more of new ones than their frequency.
+    """
+    changes = {}
+    if _enough(who[old]):
+        before = log_loss(labels[old], theirs[old])
+        changes["earlier_log_loss"] = Change(before, log_loss(labels[old], ours[old]), FORGETTING_CAP * before)
+    if _enough(who[new]):
+        blind = log_loss(labels[new], np.full(len(new), labels[new].mean()))
+        changes["new_log_loss"] = Change(blind, log_loss(labels[new], ours[new]), 0.0)
+    return changes
 
 
 def _enough(who: np.ndarray) -> bool:
@@ -77,7 +91,8 @@ def _enough(who: np.ndarray) -> bool:
 
 
 def _describe(name: str, measure: str, change: Change) -> str:
-    return f"{name} {measure.replace('_', ' ')} {change.candidate:.4f} against {change.current:.4f}"
+    note = " for a constant guess, so the new answers look like noise" if measure == "new_log_loss" else ""
+    return f"{name} {measure.replace('_', ' ')} {change.candidate:.4f} against {change.current:.4f}{note}"
 
 
 def _compare(labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray | None, who: np.ndarray) -> dict[str, Change]:
@@ -100,7 +115,7 @@ def _compare(labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray | None, wh
     if theirs is None:  # A first risk meets the outcome's frequency in these very rows, which is calibrated.
         return {"log_loss": change(_loss_totals, np.full(len(labels), labels.mean()), np.inf)}
     return {
-        "log_loss": change(_loss_totals, theirs, LOSS_NOISE_CAP * float(_losses(labels, theirs).mean())),
+        "log_loss": change(_loss_totals, theirs, LOSS_NOISE_CAP * log_loss(labels, theirs)),
         "calibration_error": change(_error_totals, theirs, CALIBRATION_NOISE_CAP),
     }
 

@@ -151,8 +151,9 @@ class PeriodicTrainer:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        self.source.origin()  # A mistyped place gets its error, and no cache folder.
-        self.cache.folder.mkdir(parents=True, exist_ok=True)
+        if not self.cache.folder.exists():
+            self.source.origin()  # A mistyped place gets its error, and no cache folder.
+            self.cache.folder.mkdir(parents=True, exist_ok=True)
         with (self.cache.folder / "lock").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

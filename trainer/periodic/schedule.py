@@ -8,13 +8,13 @@ from typing import NoReturn
 from mtlkt.errors import MtlktError
 from trainer.periodic.rounds import PeriodicTrainer, Round
 
-LOOK_SECONDS = 300.0
-
 log = logging.getLogger(__name__)
 
 
-def train_every(trainer: PeriodicTrainer, seconds: float, report: Callable[[Round], None]) -> NoReturn:
-    """Start a round now and every `seconds`. In between, keep the cache up with the log.
+def train_every(
+    trainer: PeriodicTrainer, seconds: float, look_seconds: float, report: Callable[[Round], None]
+) -> NoReturn:
+    """Start a round now and every `seconds`. In between, bring the cache up to date every `look_seconds`.
 
     While there is no trained version, or the log or the store is out of reach, each look tries a round.
     """
@@ -34,5 +34,5 @@ def train_every(trainer: PeriodicTrainer, seconds: float, report: Callable[[Roun
         except Exception:
             log.exception("the round failed")
             due = began + seconds
-        wake = min(due if due > began else began + seconds, time.monotonic() + LOOK_SECONDS)
+        wake = min(due if due > began else began + seconds, time.monotonic() + look_seconds)
         time.sleep(max(0.0, wake - time.monotonic()))
