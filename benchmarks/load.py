@@ -55,4 +55,6 @@ def live_load(students, seed):
 
 def owner_of(key):
     """The digest of the student whose row this is, if it is a student's."""
-    return {keys.STUDENTS: key[1:17], keys.TIMERS: key[-16:]}.get(key[:1])
+    return {keys.STUDENTS: key[1:17], keys.TIMERS: key[-16:], keys.MEMBERS: key[-16:], keys.AT_RISK: key[-24:-8]}.get(
+        key[:1]
+    )

@@ -7,7 +7,6 @@ ledger is in the model store. It holds digests and times, and no id.
 import logging
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 
 import msgspec
 
@@ -45,9 +44,12 @@ class Ledger:
 
     def add(self, digest: bytes, time: int) -> bool:
         """Whether it could. A store that is away or read-only must not keep a student from being erased."""
+        entry = f"{self._folder}/{digest.hex()}-{time}"
         try:
-            with suppress(FileExistsError):
-                self._shelf.create(f"{self._folder}/{digest.hex()}-{time}", b"")
+            try:
+                self._shelf.create(entry, b"")
+            except FileExistsError:  # Another worker's copy of it; or something in the place of a folder.
+                self._shelf.read(entry)
         except (MtlktError, OSError) as error:
             log.error("an erasure is not in the ledger, so an older backup would bring the student back: %s", error)
             return False

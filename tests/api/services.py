@@ -99,7 +99,9 @@ def embedded(folder, models):
     tokens = write_tokens(folder / "tokens.toml")
     with serving(folder, "--models", models, "--tokens", tokens, "--train-every", "off") as served:
         served.client.headers.update(bearer("admin"))
-        yield Service([served.client], [served.output.read_text])
+        service = Service([served.client], [served.output.read_text])
+        service.folder = folder
+        yield service
 
 
 def wait_until_shared(workers):
