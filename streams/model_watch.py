@@ -1,10 +1,17 @@
 """Loads the store's current version in the background, so that an engine can swap to it between batches."""
 
+import ctypes
+import gc
 import logging
+import os
 import sys
 import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from mtlkt.errors import BadModel, MtlktError
@@ -63,14 +70,16 @@ class ModelWatch:
             if name != self._wanted:
                 if not pointer.number:  # Nobody chose the prior: a volume may have been unmounted.
                     raise BadModel(f"the model store {self._store} has become empty")
-                self._ready.append(self._load(name))
+                with _giving_way():
+                    self._ready.append(self._load(name))
                 self._wanted = name
             self._complaint = ""
         except (MtlktError, OSError) as error:
             self._refuse(error)  # Tried again at the next look: a copy in progress may finish.
 
     def _watch(self) -> None:
-        while not self._stop.wait(self._every):
+        # A refused version is fetched again at each look, so look less often.
+        while not self._stop.wait(self._every * (10 if self._complaint else 1)):
             try:
                 self.poll()
             except Exception:
@@ -91,3 +100,21 @@ class ModelWatch:
             self._complaint = str(error)
             self.failed_loads += 1
             log.error("%s; %s goes on serving", error, self.model.name)
+
+
+@contextmanager
+def _giving_way() -> Iterator[None]:
+    """Let batches run on time while this thread loads. After the prior, that includes a second of importing torch."""
+    interval, is_first = sys.getswitchinterval(), "torch" not in sys.modules
+    sys.setswitchinterval(0.0002)  # A batch lets go of the GIL dozens of times, and waits this long to get it back.
+    try:
+        if is_first and (torch := find_spec("torch")) and torch.origin:
+            # An import holds the GIL while it links, here for 200 ms; a call through ctypes does not. What this
+            # fails to open is left to the import.
+            for library, scope in ("libtorch_global_deps.so", os.RTLD_GLOBAL), ("libtorch.so", os.RTLD_LOCAL):
+                ctypes.CDLL(None).dlopen(bytes(Path(torch.origin).with_name("lib") / library), os.RTLD_LAZY | scope)
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+    if is_first:
+        gc.freeze()  # Or each full collection walks all that torch made on import.

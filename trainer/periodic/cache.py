@@ -22,7 +22,7 @@ from mtlkt.events import Event
 from mtlkt.keys import STATE_FORMAT, student_digest
 from trainer.periodic.source import LogSource, Records
 
-RECORDS_A_COMMIT = 100_000
+RECORDS_A_COMMIT, BYTES_A_COMMIT = 100_000, 100 << 20
 
 _FORMAT = f"1 {STATE_FORMAT} {EVENT.descr}"
 _DIGEST = len(student_digest(""))
@@ -144,12 +144,13 @@ class LogCache:
 def _gathered(chunks: Iterable[tuple[Records, bytes]]) -> Iterator[tuple[Records, bytes]]:
     """Larger pieces give each student fewer, longer runs."""
     records: Records = []
-    after = None
+    after, size = None, 0
     for chunk, after in chunks:
         records += chunk
-        if len(records) >= RECORDS_A_COMMIT:
+        size += sum(len(value) for _, value in chunk if value)
+        if len(records) >= RECORDS_A_COMMIT or size >= BYTES_A_COMMIT:
             yield records, after
-            records = []
+            records, size = [], 0
     if after is not None:
         yield records, after
 

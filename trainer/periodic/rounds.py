@@ -76,10 +76,11 @@ class PeriodicTrainer:
 
     def _round(self, progress: "Progress | None") -> Round:
         # 1. Decide whether there is anything to do.
-        sample = self._sample()
         pointer = self.store.pointer()
         if pointer.held:
+            self.cache.catch_up(self.source)
             raise _Skip(f"a rollback holds {pointer.version}; `mtlkt models release` ends the hold")
+        sample = self._sample()
         new = int((sample.arrived > self._tried_until(pointer)).sum())
         if new < self.limits.least_new_events:
             raise _Skip(f"{new:,} new events, and a round needs {self.limits.least_new_events:,}")
