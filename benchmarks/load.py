@@ -4,12 +4,14 @@ import random
 import time
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
+from itertools import compress, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from mtlkt import Event, Tracker, keys
 from mtlkt.fold.layout import WINDOW
+from streams.kafka.homes import homes
 from trainer.simulator import School, simulate_chunks
 
 ROUNDS = 6
@@ -58,3 +60,24 @@ def owner_of(key):
     return {keys.STUDENTS: key[1:17], keys.TIMERS: key[-16:], keys.MEMBERS: key[-16:], keys.AT_RISK: key[-24:-8]}.get(
         key[:1]
     )
+
+
+def clones(load, count, partitions):
+    """Copies of the load's students under new ids: for each partition, its ids and an iterator of rows in key order."""
+    originals = defaultdict(list)
+    for key, row in sorted(load.rows.items()):
+        if key.startswith(keys.STUDENTS):
+            originals[key[1:17]].append((key[17:], row))
+    pasts, ids = list(originals.values()), [f"clone {number}" for number in range(count)]
+
+    def rows(student_ids):
+        for number, digest in enumerate(sorted(map(keys.student_digest, student_ids))):
+            yield from ((keys.STUDENTS + digest + part, row) for part, row in pasts[number % len(pasts)])
+
+    numbers = homes([each.encode() for each in ids], partitions)
+    return [(own := list(compress(ids, numbers == number)), rows(own)) for number in range(partitions)]
+
+
+def in_chunks(rows, size=100_000):
+    while chunk := list(islice(rows, size)):
+        yield chunk

@@ -11,12 +11,14 @@ from typing import Any
 
 import faust
 from aiokafka import errors
+from faust.app import base
 
 from mtlkt.errors import MtlktError
 from streams.engine import BATCH_EVENTS
 from streams.kafka.consumer import FAUST_LOG, SESSION_SECONDS, BatchConsumer, BatchSchema, GroupThread, NoTables
 from streams.kafka.engine import Arrivals, KafkaEngine
 from streams.kafka.erasing import drop_unused_folders
+from streams.kafka.headers import stop_reading_headers
 
 log = logging.getLogger(__name__)
 for library in ("faust", "mode"):
@@ -60,7 +62,7 @@ class App(faust.App):
 
     logger = FAUST_LOG
 
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
 
     def __init__(self, engine: KafkaEngine, folder: Path, member: str, url: str) -> None:
@@ -163,6 +165,8 @@ class App(faust.App):
         try:
             arrivals = await self.group.ask(self.group.fetch())
         except Exception as error:
+            if isinstance(error, UnicodeDecodeError) and stop_reading_headers():
+                error = errors.KafkaError("a record with a header whose name is not UTF-8")
             async with self.busy:
                 if epoch == self.epoch:
                     self._fail(error)

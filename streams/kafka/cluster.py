@@ -26,18 +26,18 @@ from streams.kafka.publisher import Publisher
 from streams.kafka.topics import Topics
 
 _decode_alert = Decoder(Alert).decode
-_ERASURES_AT_ONCE = 4  # Each has connections of its own.
+_CLIENTS_AT_ONCE = 4  # Of each kind that a request makes for itself.
 
 
 class AlertsTopic:
     """Every worker streams the alerts of all partitions. A position is their offsets, so any can resume any."""
 
     def __init__(self, topics: Topics) -> None:
-        self._settings = topics.settings
+        self._settings, self._turns = topics.settings, asyncio.Semaphore(_CLIENTS_AT_ONCE)
         self._partitions = [TopicPartition(topics.settings.topic("alerts"), n) for n in range(topics.partitions)]
 
     async def ends(self) -> list[int]:
-        async with self._reading() as reader:
+        async with self._turns, self._reading() as reader:
             ends = await reader.end_offsets(self._partitions)
         return [ends[tp] for tp in self._partitions]
 
@@ -66,7 +66,7 @@ class Cluster:
 
     def __init__(self, topics: Topics, publisher: Publisher, peers: Peers, lineage: str) -> None:
         self._topics, self._publisher, self._peers, self._lineage = topics, publisher, peers, lineage
-        self._erasing = asyncio.Semaphore(_ERASURES_AT_ONCE)
+        self._erasing = asyncio.Semaphore(_CLIENTS_AT_ONCE)
         self.alerts = AlertsTopic(topics)
         self.app: App | None = None
 

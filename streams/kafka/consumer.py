@@ -25,7 +25,7 @@ _FRESH_SECONDS = 3
 
 
 class BatchSchema(faust.Schema):
-    def loads_value(self, app: Any, message: Message, **_: object) -> Any:  # type: ignore[override]
+    def loads_value(self, app: Any, message: Message, **_: object) -> Any:
         return message.value
 
 

@@ -119,7 +119,7 @@ class KafkaEngine:
             await partition.commit(_outputs(batch, now), {}, batch.rows, partition.next_input)
             if time.monotonic() > until:
                 break
-        partition.purger.tick()
+        await self._eraser.purge(partition)
         if due := self.statistics.take_due(partition.number, seconds):
             await partition.publish_statistics(zip(due, partition.table.get(due), strict=True))
 

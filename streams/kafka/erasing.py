@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 10
 _MARK = b'{"erase":'
 _LEDGER_SECONDS = 5
+_NOBODY = bytes(len(keys.log_key("", 0)))
+_LONGEST_QUIET_SECONDS = 43_200
 _UNUSED_FOLDER_SECONDS = 86_400
 
 
@@ -45,6 +47,7 @@ class Eraser:
 
     def __init__(self, ledger: Ledger, lineage: str) -> None:
         self._ledger, self._lineage = ledger, lineage
+        self._stirred: dict[int, float] = {}  # When, for each partition.
 
     def places(self, records: list[Any]) -> list[int]:
         """Of the erasures among these records. One with a wrong signature is left to be rejected as a bad event."""
@@ -66,6 +69,19 @@ class Eraser:
             await _commit(partition, digest, self._ledger.times[digest], True, partition.next_input)
         if lacking := self._ledger.lacks(partition.table):  # A store that is away must not hold up a failover.
             asyncio.get_running_loop().run_in_executor(None, self._ledger.add_all, lacking)
+
+    async def purge(self, partition: Partition) -> None:
+        """A chore. Kafka compacts only closed segments, and closes an old one only when a record arrives for it.
+
+        So a partition that has had an erasure is never quiet: it gets a record ever more rarely, then twice a day.
+        """
+        partition.purger.tick()
+        if latest := partition.table.get([ERASED])[0]:
+            now = time.time()
+            pause = min((now - read_receipt(latest).time / 1000) / 4, _LONGEST_QUIET_SECONDS)
+            if now - self._stirred.get(partition.number, 0) > pause:
+                self._stirred[partition.number] = now
+                await partition.commit({"log": [(_NOBODY, None)]}, {}, {}, partition.next_input)
 
 
 async def _commit(partition: Partition, digest: bytes, when: int, in_ledger: bool, next_input: int) -> None:

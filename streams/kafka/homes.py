@@ -22,7 +22,7 @@ def _murmur2(text: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         for start in range(0, length, 4):
             size, word = min(4, length - start), 0
             for byte in range(size):
-                word |= np.int64(text[at + start + byte]) << (8 * byte)
+                word |= int(text[at + start + byte]) << (8 * byte)
             if size == 4:
                 word = word * _MIX & _LOW
                 state = (state * _MIX ^ (word ^ word >> 24) * _MIX) & _LOW

@@ -47,7 +47,7 @@ class Publisher:
         except (KafkaError, TimeoutError) as error:
             self.close()  # After a lost batch, the broker would refuse this producer's sequence numbers.
             raise Unavailable(
-                f"Kafka did not confirm the events ({error or 'no answer'}): send them again, with their ids"
+                f"Kafka did not confirm the events ({str(error) or 'no answer'}): send them again, with their ids"
             ) from None
         finally:
             self._waiting -= len(events)

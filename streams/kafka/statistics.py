@@ -7,11 +7,13 @@ topic on disk. The totals in memory are the seed, the tables of our partitions, 
 import asyncio
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaConnectionError, KafkaTimeoutError
 
 from mtlkt import Tracker, keys
 from mtlkt.table import Table
@@ -69,6 +71,12 @@ class SharedStatistics:
 
     async def follow(self) -> None:
         """Keep the copy and the totals up to date, for ever."""
+        while True:
+            with suppress(KafkaConnectionError, KafkaTimeoutError):  # Kafka went away while we connected.
+                await self._follow()
+            await asyncio.sleep(1)
+
+    async def _follow(self) -> None:
         name = self._topics.settings.topic("statistics")
         partitions = [TopicPartition(name, number) for number in range(self._topics.partitions)]
         options = {"isolation_level": "read_committed", "fetch_max_wait_ms": 1000, "fetch_max_bytes": 4 << 20}

@@ -176,6 +176,8 @@ def _check_config(settings: KafkaSettings, topic: Topic, config: dict[str, str])
             raise refuse("cleanup.policy", "compact", "its rows would expire")
         if config.get("unclean.leader.election.enable") == "true":
             raise refuse("unclean.leader.election.enable", "false", "a broker's failure could undo commits")
+        if topic in ("changelog", "log") and int(config["max.compaction.lag.ms"]) > 5 * DAY_MS:
+            log.warning("%s", refuse("max.compaction.lag.ms", 2 * DAY_MS, "an erased student may stay over a week"))
     elif "compact" in config["cleanup.policy"]:
         raise refuse("cleanup.policy", "delete", "only each student's last record would be kept")
     if int(config["max.message.bytes"]) < MAX_BATCH_BYTES:

@@ -1,12 +1,14 @@
 """One worker on a real broker, used as a platform would use it."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import httpx
 import pytest
+from kafka import KafkaProducer
 
 from mtlkt import Tracker
 from streams.kafka.log_source import KafkaLog
@@ -87,6 +89,16 @@ def test_a_refused_record_is_published_with_its_origin_and_reason_and_any_key_wi
     assert (reply.status_code, [each["index"] for each in reply.json()["rejected"]]) == (202, [1])
     posted = [each for each in topics.read(kafka, "actions") if each.key == "é/7".encode()]
     assert [each.partition for each in posted] == [topics.home("é/7", 2)]
+
+    class NotText(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    with closing(KafkaProducer(bootstrap_servers=kafka.servers)) as producer:
+        producer.send(kafka.topic("actions"), answer("ada", "3"), b"ada", [(NotText("x"), b"1")]).get(60)
+    found = topics.wait_for(kafka, "predictions", 4)
+    assert [each["sequence"] for each in found if each["student_id"] == "ada"] == [1, 2, 3]
+    assert "a header whose name is not UTF-8" in worker.log
 
 
 def test_an_absent_student_stops_out_once_and_not_while_their_events_wait_in_a_backlog(cluster, kafka, new_worker):
