@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import closing
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from mtlkt.errors import MtlktError
 from streams.engine import UNFINISHED, unfinished
 from streams.kafka.reader import TopicReader
+from streams.kafka.settings import Topic
 from streams.kafka.topics import blocking_client, explained
 from streams.kafka.writer import NEXT_INPUT
 from streams.recovery.from_kafka import Follower, KafkaHistory
@@ -30,12 +32,27 @@ class Unread:
     def read(self) -> Iterator[Actions]:
         """All that the actions topic has from the workers' offsets on. Raises if they have not been stopped."""
         if "actions" in self._intact:
-            with TopicReader(self._settings, "actions") as reader:
+            with self._settled("actions") as reader:
                 for chunk in reader.read(*self._places(list(reader.ends))):
                     if chunk.rows:
                         yield chunk.rows
+        self._settled("log").close()
         if self._history.read_on():
             raise MtlktError(f"workers are still serving {self._settings.prefix}.*: stop them, and run this again")
+
+    def _settled(self, topic: Topic) -> TopicReader:
+        """An open transaction hides all that comes after its first record, whoever wrote that."""
+        name = self._settings.topic(topic)
+        with explained(self._settings), closing(KafkaConsumer(**blocking_client(self._settings))) as consumer:
+            ends = consumer.end_offsets([TopicPartition(name, each) for each in consumer.partitions_for_topic(name)])
+        reader = TopicReader(self._settings, topic)
+        if any(reader.ends[tp.partition] < end for tp, end in ends.items()):
+            reader.close()
+            raise MtlktError(
+                f"{name} has an open transaction: stop the workers and the producers, and run this again. "
+                "That of a killed worker ends within a minute or two"
+            )
+        return reader
 
     def _places(self, partitions: list[int]) -> tuple[dict[int, int], list[int]]:
         if not self._intact["actions"]:  # It was made again, and no worker reads such a topic.

@@ -7,13 +7,16 @@ import sys
 from itertools import count
 from pathlib import Path
 from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
 
 from streams.cli import main
 
 
 def interrupted(method, call, *arguments):
     line = [sys.executable, "-m", __name__, method, *map(str, (call, *arguments))]
-    done = subprocess.run(line, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
+    with TemporaryDirectory() as leftovers:
+        place = {"cwd": Path(__file__).parents[2], "env": {**os.environ, "TMPDIR": leftovers}}
+        done = subprocess.run(line, **place, capture_output=True, text=True, check=False)
     assert done.returncode == -signal.SIGKILL, done.stderr
 
 

@@ -1,6 +1,7 @@
 """Backup, restore and rebuild on a real broker, with real workers."""
 
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import msgspec
@@ -161,5 +162,20 @@ def test_a_rebuild_does_not_finish_while_the_old_workers_commit(embedded, kafka,
     mtlkt("rebuild", "--from-state", embedded, *at(kafka))
     new_worker().start()
     monkeypatch.setattr(KafkaTarget, "finish", finish_after_a_commit)
-    with pytest.raises(MtlktError, match="stop them"):
+    with pytest.raises(MtlktError, match="stop the"):
         mtlkt("rebuild", "--from-prefix", kafka.prefix, *at(beside(kafka, "new", 1)))
+
+
+def test_a_rebuild_does_not_finish_while_an_open_transaction_hides_unread_events(embedded, kafka):
+    kafka, new = replace(kafka, partitions=1), beside(kafka, "new", 1)
+    mtlkt("rebuild", "--from-state", embedded, *at(kafka))
+    with closing(KafkaProducer(bootstrap_servers=kafka.servers, transactional_id=kafka.prefix)) as other:
+        other.init_transactions()
+        other.begin_transaction()
+        other.send(kafka.topic("actions"), b"never committed").get(60)
+        send(kafka, EVENTS[HALF : HALF + 3])
+        with pytest.raises(MtlktError, match="open transaction"):
+            mtlkt("rebuild", "--from-prefix", kafka.prefix, *at(new))
+        other.abort_transaction()
+    mtlkt("rebuild", "--from-prefix", kafka.prefix, *at(new))
+    assert topics.read_json(new, "actions") == as_json(EVENTS[HALF : HALF + 3])
