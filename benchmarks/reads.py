@@ -38,18 +38,19 @@ class Traffic:
         }
 
     def events(self):
-        rate, began = EVENTS_A_SECOND / EVENTS_A_REQUEST, time.monotonic()
+        rate = EVENTS_A_SECOND / EVENTS_A_REQUEST
         for due in self._schedule(np.full(int(rate * self._seconds), 1 / rate)):
             now = datetime.now(UTC)
             yield [replace(self._any(), timestamp=now, event_id=f"{due}-{i}") for i in range(EVENTS_A_REQUEST)]
-        self.events_a_second = EVENTS_A_SECOND * self._seconds / (time.monotonic() - began)
 
     def measure(self, port, send_events):
-        """Each kind of read's latencies, in milliseconds."""
+        """Each kind of read's latencies, in milliseconds. `send_events` returns once they have been tracked."""
+        began = time.monotonic()
         with ThreadPoolExecutor(1 + len(self.reads)) as threads:
             sending = threads.submit(send_events, self.events())
             timing = {name: threads.submit(self._time, port, *read) for name, read in self.reads.items()}
             sending.result()
+            self.events_a_second = EVENTS_A_SECOND * self._seconds / (time.monotonic() - began)
             return {name: future.result() for name, future in timing.items()}
 
     def _time(self, port, rate, request):
@@ -104,8 +105,12 @@ def cluster(bench, traffic, student_ids, size):
     wait_until(lambda: all(len(worker.partitions) == PARTITIONS // size for worker in workers), "the restore", 900)
     for worker in workers:
         wait_until_idle(worker)
-    latencies = traffic.measure(workers[0].port, lambda chunks: to_kafka(chunks, kafka))
-    wait_until_drained(bench.cluster, kafka, seconds=10)  # Or the workers had not kept up.
+
+    def produce(chunks):
+        to_kafka(chunks, kafka)
+        wait_until_drained(bench.cluster, kafka)
+
+    latencies = traffic.measure(workers[0].port, produce)
     for worker in workers:
         worker.kill()
     return latencies

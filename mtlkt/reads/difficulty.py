@@ -66,7 +66,7 @@ class HardestQuery(Query[Questions]):
         return Questions(sorted(_distinct(parts), key=_hardest_first)[: self.limit])
 
     def _candidates(self, source: Source) -> np.ndarray:
-        hashes = _of_skill(source, self.skill_id) if self.skill_id else source.statistics.index.hashes
+        hashes = _of_skill(source, self.skill_id) if self.skill_id else _much_answered(source)
         return np.intersect1d(hashes, _lately_met(source, self.class_id)) if self.class_id else hashes
 
 
@@ -136,6 +136,11 @@ def _first_known(source: Source, hashes: np.ndarray, limit: int) -> list[KnownQu
     for hashed, number, row in found[:limit]:
         by_table[number][hashed] = row
     return [each for number, its in by_table.items() for each in known_questions(source, source.tables[number], its)]
+
+
+def _much_answered(source: Source) -> np.ndarray:
+    hashes = source.statistics.index.hashes
+    return hashes[source.statistics.sums.reshape(-1).view(SUMS)["problems"][: len(hashes)] >= ENOUGH_ANSWERS]
 
 
 def _of_skill(source: Source, skill_id: str) -> np.ndarray:

@@ -28,10 +28,13 @@ QUESTION = np.dtype(
         ("times", "<u4", (_ANSWERS,)),
         ("marks", "<u2", (_ANSWERS, COMMON - 1)),  # Sixteen bits of each of the first students, to tell them apart.
         ("students", "u1", (_ANSWERS,)),  # Up to COMMON.
-        ("hand", "<u4"),  # Where the search for a place starts.
+        ("hand", "<u2"),  # Where the search for a place starts.
+        ("known", "<u2"),
     ]
 )
 _NEW = bytes(QUESTION.itemsize)
+_KEY = np.dtype([("table", "S1"), ("hash", "<u8")])
+_CHANGED, _RETAGGED = 1, 2
 
 
 def question_key(question: int) -> bytes:
@@ -49,27 +52,29 @@ def skills_of(entry: np.void) -> list[int]:
 def learnt(columns: Columns, events: Sequence[Event], table: Table) -> Rows:
     """The rows that these events change. Most change none."""
     slots, firsts = number(columns.rows["question"])
-    questions = columns.rows["question"][firsts].tolist()
-    question_keys = list(map(question_key, questions))
-    stored = [row or _NEW for row in table.get(question_keys)]
-    entries = np.frombuffer(bytearray().join(stored), QUESTION)
-    retagged, made_common = np.zeros(len(entries), bool), np.zeros(len(events), bool)
-    _learn(columns.rows, columns.skills, columns.skill_at, slots, entries, retagged, made_common)
+    questions = np.empty(len(firsts), _KEY)
+    questions["table"], questions["hash"] = keys.QUESTIONS, columns.rows["question"][firsts]
+    question_keys = as_bytes(questions)
+    stored = table.get(question_keys)
+    entries = np.frombuffer(bytearray().join([row or _NEW for row in stored]), QUESTION)
+    changes, made_common = np.zeros(len(entries), np.uint8), np.zeros(len(events), bool)
+    _learn(columns.rows, columns.skills, columns.skill_at, slots, entries, changes, made_common)
+    changed = changes.nonzero()[0]
+    if not len(changed):
+        return {}
 
-    rows: Rows = {
-        key: new
-        for key, question, old, new in zip(question_keys, questions, stored, as_bytes(entries), strict=True)
-        if question and (old is _NEW or new != old)
-    }
-    for slot in retagged.nonzero()[0].tolist():
-        question = keys.packed(questions[slot])
-        before = [] if stored[slot] is _NEW else skills_of(np.frombuffer(stored[slot], QUESTION)[0])
+    packed = as_bytes(entries.view(np.uint8).reshape(len(entries), -1)[changed])
+    rows: Rows = dict(zip([question_keys[slot] for slot in changed.tolist()], packed, strict=True))
+    for slot in (changes & _RETAGGED).nonzero()[0].tolist():
+        before = skills_of(np.frombuffer(stored[slot] or _NEW, QUESTION)[0])
         for skills, row in ((before, None), (skills_of(entries[slot]), b"\1")):
             for skill in skills:
-                rows[keys.LINKS + keys.packed(skill) + question] = row
+                rows[keys.LINKS + keys.packed(skill) + question_keys[slot][-8:]] = row
     for place in made_common.nonzero()[0].tolist():
-        key = text_key(questions[slots[place]], int(columns.rows["answer"][place]) & 0xFFFFFFFF)
-        rows[key] = (events[place].answer or "").strip()[:ANSWER_CHARACTERS].encode()
+        question, answer = columns.rows[["question", "answer"]][place].item()
+        rows[text_key(question, answer & 0xFFFFFFFF)] = (
+            (events[place].answer or "").strip()[:ANSWER_CHARACTERS].encode()
+        )
     return rows
 
 
@@ -80,20 +85,22 @@ def _learn(
     skill_at: np.ndarray,
     slots: np.ndarray,
     entries: np.ndarray,
-    retagged: np.ndarray,
+    changes: np.ndarray,
     made_common: np.ndarray,
 ) -> None:
     for i in range(len(events)):
         event, entry = events[i], entries[slots[i]]
         if not event.question:
             continue
-        if event.template:
-            entry.template = event.template
+        if not entry.known or (event.template and event.template != entry.template):
+            entry.known, entry.template = 1, event.template
+            changes[slots[i]] |= _CHANGED
         for j in range(_SKILLS if event.skill_count else 0):
             skill = skills[skill_at[i] + j] if j < event.skill_count else np.uint64(0)
-            retagged[slots[i]] |= entry.skills[j] != skill
+            changes[slots[i]] |= _RETAGGED * (entry.skills[j] != skill)
             entry.skills[j] = skill
         if event.action == ANSWER and event.answer and not event.correct:
+            changes[slots[i]] |= _CHANGED
             made_common[i] = _count(entry, np.uint32(event.answer), np.uint16(event.student))
 
 

@@ -154,7 +154,7 @@ def test_with_no_tokens_another_sites_page_is_refused(headers, expected):
 
 def test_a_route_that_the_guard_does_not_list_needs_the_admins_token(tmp_path):
     app = app_with_no_students(tokens.Tokens(write_tokens(tmp_path / "tokens.toml")))
-    app.get("/v1/new")(lambda: {})
+    app.get("/v1/new")(lambda: "new")
     found = {name: asyncio.run(in_process(app).get("/v1/new", headers=bearer(name))).status_code for name in TOKENS}
     assert found == dict.fromkeys(TOKENS, 403) | {"admin": 200}
 

@@ -4,7 +4,9 @@ import os
 import signal
 import time
 from dataclasses import replace
+from zipfile import ZipFile
 
+import psutil
 import pytest
 
 from mtlkt import keys
@@ -47,17 +49,19 @@ def test_an_erasure_leaves_no_trace_in_files_or_compacted_topics_and_outlasts_an
     cache.catch_up(KafkaLog(kafka))
     assert not files_with(keys.student_digest(GONE), cache.folder)
 
+    mtlkt("backup", tmp_path / "newer.zip", *at)
+    with ZipFile(tmp_path / "newer.zip") as newer:
+        held = b"".join(map(newer.read, newer.namelist()))
+    assert (GONE.encode() in held, KEPT.encode() in held) == (False, True)
     mtlkt("restore", tmp_path / "older.zip", *at[:3], f"{kafka.prefix}-restored", "--models", models)
     for topic in ("changelog", "log"):
         values = b"".join(r.value or b"" for r in read(replace(kafka, prefix=f"{kafka.prefix}-restored"), topic))
         assert (GONE.encode() in values, KEPT.encode() in values) == (False, True)
 
-    for topic in ("changelog", "log"):  # Two days, made short.
+    for topic in ("changelog", "log"):  # Two days, made short. No further event arrives.
         cluster.configure(kafka.topic(topic), EAGER_CLEANING | {"file.delete.delay.ms": 0})
-    neighbour = next(name for n in range(99) if home(name := f"n{n}", 4) == home(GONE, 4))
 
     def is_gone():
-        workers.send([answer(neighbour)])  # Only a closed segment is compacted.
         time.sleep(0.3)
         return not files_with(GONE, *folders, models)
 
@@ -109,6 +113,12 @@ def test_while_a_partition_moves_a_read_is_whole_and_current_or_503(workers):
     wait_for(read_from_the_thawed)
     wait_until_shared(workers.workers)
     wait_for(lambda: all(client.get("/v1/classes").status_code == 200 for client in workers.clients))
+
+
+def test_a_worker_listens_on_its_own_port_alone(workers):
+    for worker in workers.workers:
+        sockets = psutil.Process(worker.process.pid).net_connections()
+        assert [tuple(each.laddr) for each in sockets if each.status == "LISTEN"] == [("127.0.0.1", worker.port)]
 
 
 @pytest.mark.parametrize(
