@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
 
 import httpx
 import msgspec
@@ -21,6 +22,7 @@ from streams.embedded.server import open_service
 from streams.engine import BATCH_EVENTS
 from streams.http.app import create_app
 from streams.http.events import Reply
+from streams.http.page import open_in_browser
 from streams.http.server import run_server, url_of
 from trainer.logs.wire import Wire
 from trainer.simulator import School, simulate
@@ -34,7 +36,7 @@ _OUTCOMES = {"mastered": "has mastered", "wheelspin": "is wheel-spinning on", "s
 _RISKS = {"wheelspin": "wheel-spinning", "stopout": "stopping out"}
 
 
-def run(listener: socket.socket) -> None:
+def run(listener: socket.socket, open_page: bool) -> None:
     notes, now = Console(stderr=True, highlight=False, soft_wrap=True), datetime.now(UTC)
     notes.print(f"Simulating {STUDENTS} students for {PAST_DAYS} days.")
     school = School(students=STUDENTS, days=PAST_DAYS + DAYS_TO_COME, end=now + timedelta(days=DAYS_TO_COME))
@@ -47,7 +49,11 @@ def run(listener: socket.socket) -> None:
         with open_service(store, Path(folder, "state")) as service:
             _catch_up(service.engine, past)
             url = url_of(listener)
-            notes.print(f"Serving at {url}. Each line is a reply from POST /v1/events. Ctrl-C stops it.\n")
+            page = f"{url}/#{urlencode({'class': events[len(past)].class_id})}"  # The class whose lesson is next.
+            notes.print(f"The teacher's page is at {page}", markup=False)
+            notes.print("Each line is a reply from POST /v1/events. Ctrl-C stops it.\n")
+            if open_page:
+                open_in_browser(page)
             lessons = partial(_hold_lessons, url, events[len(past) :], notes)
             run_server(create_app(service, Wire()), listener, service.run, service.purge, lessons)
 

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from mtlkt.errors import BadInput, MtlktError, NotFound, NotInClass
 from streams.engine import Engine, Overloaded
-from streams.http import alerts, events, openapi, school, sources, students
+from streams.http import alerts, events, openapi, page, school, sources, students
 from streams.http.bodies import problem
 from streams.http.guard import Guard
 from streams.http.tokens import Tokens
@@ -35,6 +35,7 @@ def create_app(engine: Engine, wire: Wire, tokens: Tokens | None = None) -> Fast
     app.include_router(school.router(engine))
     app.include_router(alerts.router(engine.alerts))
     app.include_router(sources.router(engine, wire))
+    app.include_router(page.router())
     openapi.describe(app)
     app.add_exception_handler(MtlktError, _refused)
     app.add_exception_handler(HTTPException, _http_error)
