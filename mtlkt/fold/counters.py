@@ -18,7 +18,7 @@ from mtlkt.fold.layout import (
     fields,
 )
 from mtlkt.fold.memory import residual_of, shares_a_skill
-from mtlkt.fold.ratings import Belief, easiness_of, logit, shrink
+from mtlkt.fold.ratings import Belief, easiness_of, given_an_answer, logit, shrink
 from mtlkt.jit import Record, part
 
 RECENT = 6
@@ -27,21 +27,23 @@ _NAMES = """
     has_question question_count question_share easiness easiness_variance try_share second_try_share
     question_tries context context_share crowd slope usual_time usual_hints usual_attempts
     skill_count skill_problems skill_share skill_easiness hardest_skill skill_crowd assignment_easiness
-    problems share residual ability slow_trend trend fast_trend form retry_trend pace_trend help_trend easiness_trend
+    problems share residual ability slow_trend trend fast_trend form retry_trend retry_fast_trend haste_trend
+    pace_trend help_trend easiness_trend
     gap session session_residual last_wrong
     right wrong offset lowest_offset skill_residual skill_trend skill_fast_trend right_streak wrong_streak
     new_skill answers_since time_since skill_retry_trend skill_pace_trend
     episode_problems episode_streak episode_mastered episode_wheelspin same_unit
-    seen last_outcome seen_residual seen_distance seen_gap
+    seen seen_right last_outcome seen_residual seen_distance seen_gap
     is_later attempts second_attempt third_attempt hints told
 """
-_RECENT_NAMES = "recent_outcome recent_residual recent_same_skill recent_pace recent_retry recent_duration"
+_RECENT_NAMES = """recent_outcome recent_residual recent_same_skill recent_same_question recent_easiness recent_pace
+    recent_retry recent_duration"""
 COUNTERS = np.dtype([*fields("<f4", _NAMES), *((name, "<f4", (RECENT,)) for name in _RECENT_NAMES.split())])
 
 
 @part
 def describe(desk: Desk, slots: Record, moment: Moment, belief: Belief, out: Record) -> None:
-    out.expected, out.first_chance = logit(belief.expected), logit(belief.first_chance)
+    out.expected, out.first_chance = logit(given_an_answer(desk, slots, moment, belief)), logit(belief.first_chance)
     out.level_variance = belief.level_variance
     _describe_skills(desk, slots, moment, out)
     _describe_question(desk, slots, belief, out)
@@ -131,6 +133,7 @@ def _describe_student(desk: Desk, slots: Record, moment: Moment, out: Record) ->
     out.slow_trend, out.trend, out.fast_trend = student.trends[0], student.trends[1], student.trends[2]
     out.retry_trend, out.pace_trend = student.retry_trend, student.pace_trend
     out.help_trend, out.easiness_trend = student.help_trend, student.easiness_trend
+    out.retry_fast_trend, out.haste_trend = student.retry_fast_trend, student.haste_trend
     out.gap = log1p(moment.half_hours)
     if not moment.half_hours:
         out.session = log1p(student.session_answers)
@@ -160,6 +163,7 @@ def _describe_memory(desk: Desk, slots: Record, moment: Moment, out: Record) -> 
             item = memory.items[place]
             if item.question == last.question:
                 seen += 1
+                out.seen_right += item.flags & CORRECT
                 if not item.flags & RETRY:
                     out.seen_residual = residual_of(item)
         out.seen = log1p(seen)
@@ -168,6 +172,10 @@ def _describe_memory(desk: Desk, slots: Record, moment: Moment, out: Record) -> 
         out.recent_outcome[back] = 1.0 if item.flags & CORRECT else -1.0
         out.recent_residual[back] = residual_of(item)
         out.recent_same_skill[back] = shares_a_skill(desk, slots, end - 1 - back)
+        out.recent_same_question[back] = (
+            moment.last_seen >= 0 and item.question == memory.items[moment.last_seen].question
+        )
+        out.recent_easiness[back] = item.easiness / STEP
         out.recent_pace[back] = item.pace / STEP
         out.recent_retry[back] = (item.flags & RETRY) != 0
         out.recent_duration[back] = item.duration / 16.0

@@ -3,6 +3,8 @@
 from math import ceil
 from typing import NamedTuple
 
+import numpy as np
+
 from mtlkt.columns import ANSWER_HINT
 from mtlkt.fold.conduct import Conduct
 from mtlkt.fold.desk import Desk, Moment
@@ -33,11 +35,27 @@ def leave(desk: Desk, slots: Record) -> None:
 
 
 @part
-def advance(desk: Desk, slots: Record, event: Record, moment: Moment, conduct: Conduct, limits: Limits) -> int:
+def _extend_trail(trail: np.ndarray, unit: int, residual: float, rate: float) -> None:
+    place = 0
+    while place < len(trail) - 1 and trail[place] >> 8 != unit:
+        place += 1
+    average = trail[place] & 255 if trail[place] >> 8 == unit else 128
+    for i in range(place, 0, -1):
+        trail[i] = trail[i - 1]
+    trail[0] = unit << 8 | round(average + rate * (128.0 + 127.0 * residual - average))
+
+
+@part
+def advance(
+    desk: Desk, slots: Record, event: Record, moment: Moment, conduct: Conduct, residual: float, limits: Limits
+) -> int:
     """Apply an action to its episode. Return the outcome, if it has just been decided."""
     student, episode = desk.students[slots.student], desk.episodes[slots.episode]
+    _extend_trail(student.trail, np.int64(event.unit) & 0xFFFFFF, residual, 0.15 * moment.first)
     if moment.new_episode:
         episode.status, episode.began = OPEN, student.sequence
+        for i in range(len(student.trail)):
+            episode.trail[i] = student.trail[i]
         # Closes come late and at the engine's pleasure, so no counter may depend on them.
         if student.episodes:
             student.leaving_trend += 0.3 * ((student.last_status == OPEN) - student.leaving_trend)

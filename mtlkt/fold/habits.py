@@ -43,6 +43,7 @@ def count(desk: Desk, slots: Record, event: Record, moment: Moment, belief: Beli
     student.help_trend += 0.08 * (min(conduct.hints, 1) - student.help_trend)
     if conduct.timed:
         student.pace_trend += 0.08 * (conduct.pace - student.pace_trend)
+        student.haste_trend += 0.05 * ((conduct.pace < -0.8 and not event.correct) - student.haste_trend)
     if moment.first:
         student.problems += 1
         student.right += event.correct
@@ -54,7 +55,8 @@ def count(desk: Desk, slots: Record, event: Record, moment: Moment, belief: Beli
         for i, rate in enumerate(STUDENT_RATES):
             student.trends[i] += rate * (residual - student.trends[i])
     elif is_answer:
-        student.retry_trend += 0.05 * (residual - student.retry_trend)
+        student.retry_trend += 0.02 * (residual - student.retry_trend)
+        student.retry_fast_trend += 0.15 * (residual - student.retry_fast_trend)
 
     for i in range(slots.first_skill, slots.end_skill):
         pair = desk.pairs[desk.skill_slots[i].pair]

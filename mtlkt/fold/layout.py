@@ -29,6 +29,10 @@ def append(tape: Tape, owner: int) -> int:
     return tape.end[owner] - 1
 
 
+# The units that a student worked on last, latest first. Each is 24 bits of its hash, then the averaged residual on it
+# as a byte in which 128 is 0. It tells the risk model which course the student follows, and what went badly in it.
+TRAIL = ("trail", "<u4", (16,))
+
 STUDENT = np.dtype(
     [
         ("time", "<f8"),  # The latest timestamp.
@@ -41,7 +45,12 @@ STUDENT = np.dtype(
         ("clock", "<u4"),  # The whole half hours of each gap, added up. Finer than that, a gap is a response time.
         *fields("<f4", "ability certainty residual session_residual"),
         ("trends", "<f4", (3,)),  # The residual, averaged at three rates.
-        *fields("<f4", "form retry_trend pace_trend help_trend easiness_trend wheelspin_trend leaving_trend"),
+        *fields("<f4", "form retry_trend retry_fast_trend haste_trend pace_trend help_trend easiness_trend"),
+        *fields(
+            "<f4",
+            "wheelspin_trend leaving_trend",
+        ),
+        TRAIL,
         # The problem in hand. `history` is its last four actions, as digits in base 5, where 0 is none.
         *fields("<u4", "attempts hints history"),
         *fields("u1", "in_problem told nearly_told last_wrong last_status"),
@@ -69,6 +78,7 @@ EPISODE = np.dtype(
         ("classroom", "<u8"),
         *fields("u1", "status alerted"),
         ("had_streak", "<u2"),  # Even if too late for mastery.
+        TRAIL,  # The student's, at its first action.
     ]
 )
 
@@ -110,7 +120,7 @@ ACTION = np.dtype(
 )
 
 NOTHING, EVERYTHING = 0, 1  # Two slots of sums: one that stays empty, for an absent id, and one for all events.
-SECOND_TRY, LATER_TRY, TOLD_TRY = range(3)
+SECOND_TRY, THIRD_TRY, LATER_TRY, TOLD_TRY = range(4)
 SUMS = np.dtype(
     [
         *fields("<f8", "students problems right"),
@@ -118,8 +128,8 @@ SUMS = np.dtype(
         *fields("<f8", "residual after_wrong after_wrong_residual"),
         *fields("<f8", "crowd slope slope_weight"),  # Who gets the question, and how well it tells them apart.
         *fields("<f8", "timed log_time log_time_squares hints attempts mastered wheelspun"),
-        ("tries", "<f8", (3,)),
-        ("tries_right", "<f8", (3,)),
+        ("tries", "<f8", (4,)),
+        ("tries_right", "<f8", (4,)),
         ("first_actions", "<f8", (4,)),
         ("later_actions", "<f8", (4,)),
     ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mtlkt.columns import ANSWER
 from mtlkt.fold.desk import Desk, Moment
 from mtlkt.fold.layout import EVERYTHING
 from mtlkt.jit import Record, part
@@ -31,7 +32,7 @@ class Belief(NamedTuple):
     easiness_variance: float
     first_chance: float
     try_share: float  # Of such later attempts, the share that is right.
-    expected: float  # The chance that this attempt is right.
+    expected: float  # The chance that this action is a right answer.
 
 
 @part
@@ -93,6 +94,18 @@ def believe(desk: Desk, slots: Record, moment: Moment) -> Belief:
     first_chance = chance(level + easiness, level_variance + easiness_variance)
     expected = first_chance if moment.first else sigmoid(logit(try_share) + clip(student.retry_trend * 2.0, 1.0))
     return Belief(level, level_variance, parent, easiness, easiness_variance, first_chance, try_share, expected)
+
+
+@part
+def given_an_answer(desk: Desk, slots: Record, moment: Moment, belief: Belief) -> float:
+    """`expected` counts asking for help first as wrong. Of one who answers, it is known that they did not ask."""
+    if not moment.first:
+        return belief.expected
+    answering = 1.0  # The share of wrong first actions that are answers.
+    for slot in (EVERYTHING, slots.unit + 0, slots.question + 0):
+        sums = desk.sums[slot]
+        answering = shrink(sums.first_actions[ANSWER] - sums.right, sums.problems - sums.right, answering, 10.0)
+    return min(belief.expected / (belief.expected + (1.0 - belief.expected) * answering), 0.999)
 
 
 @part

@@ -27,7 +27,7 @@ from mtlkt.fold.layout import (
     append,
 )
 from mtlkt.fold.memory import last_seen, remember
-from mtlkt.fold.ratings import believe, mastery_of, rate
+from mtlkt.fold.ratings import believe, given_an_answer, mastery_of, rate
 from mtlkt.fold.tally import tally
 from mtlkt.jit import Record, kernel, part
 from mtlkt.rules import EpisodeRules
@@ -93,7 +93,8 @@ def _fold(
         belief = believe(desk, slots, moment)
         if event.action == ANSWER:
             describe(desk, slots, moment, belief, out.counters[i])
-        result.expected, result.first = belief.expected, moment.first and event.action != CLOSE
+        result.expected = given_an_answer(desk, slots, moment, belief)
+        result.first = moment.first and event.action != CLOSE
         result.answers, result.clock = student.answers, student.clock + moment.half_hours
         result.window_begin, result.window_end = desk.memory.begin[slots.student], desk.memory.end[slots.student]
         for j in range(slots.first_skill, slots.end_skill):
@@ -134,7 +135,7 @@ def _fold(
             remember(desk, slots, event, moment, belief, conduct, student.attempts - usual_attempts(desk, slots))
 
         # 4. Apply it to the episode.
-        result.outcome = episodes.advance(desk, slots, event, moment, conduct, limits)
+        result.outcome = episodes.advance(desk, slots, event, moment, conduct, event.correct - belief.expected, limits)
         episode.had_streak = episode.streak >= limits.streak or (episode.had_streak != 0 and not moment.new_episode)
         actions, owner = desk.actions, slots.episode
         if episode.status != OPEN:
@@ -173,7 +174,7 @@ def _place(desk: Desk, slots: Record, event: Record, limits: Limits) -> Moment:
     new_episode = episodes.starts_anew(desk.episodes[slots.episode], event, limits)
     same_unit = student.last_unit == event.unit
     goes_on = student.in_problem != 0 and same_unit and student.problem == _problem_of(desk, slots, event)
-    kind_of_try = TOLD_TRY if student.told else LATER_TRY if student.attempts >= 2 else SECOND_TRY
+    kind_of_try = TOLD_TRY if student.told else min(max(int(student.attempts) - 1, SECOND_TRY), LATER_TRY)
     seen = last_seen(desk.memory, slots.student, event.question)
     return Moment(
         half_hours, new_episode, same_unit, new_episode or not goes_on, student.last_wrong != 0, kind_of_try, seen

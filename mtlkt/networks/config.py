@@ -13,7 +13,7 @@ class KnowledgeConfig(msgspec.Struct, frozen=True):
     heads: int = 4
     hidden: tuple[int, ...] = (192, 64)
     dropout: float = 0.1
-    question_dropout: float = 0.3
+    question_dropout: float = 0.15
     feed_forward: int = 0  # Of the paper's transformer.
     # The parts that an ablation changes.
     state: bool = True  # K

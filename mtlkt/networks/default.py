@@ -40,7 +40,7 @@ class DefaultNetwork(KnowledgeNetwork):
         self.gains = nn.Parameter(gains)
         self.mix = nn.Linear(heads * width, width)
 
-        sizes = (_COUNTERS + 6 * width, *config.hidden)
+        sizes = (_COUNTERS + 7 * width, *config.hidden)
         self.layers = nn.ModuleList(map(nn.Linear, sizes, sizes[1:]))
         self.out = nn.Linear(sizes[-1], 1)
         nn.init.zeros_(self.out.weight)  # It learns what the fold's ratings miss, so it starts as good as they are.
@@ -69,7 +69,9 @@ class DefaultNetwork(KnowledgeNetwork):
         if config.memory == "none":
             memory = torch.zeros_like(memory)
 
-        hidden = torch.cat([counters, question, difficulty, state, memory, (state + memory) * question, last], -1)
+        hidden = torch.cat(
+            [counters, question, difficulty, state, memory, (state + memory) * question, last, last * difficulty], -1
+        )
         for layer in self.layers:
             hidden = F.silu(layer(hidden))
         logit = window.counters[..., _EXPECTED] + self.out(F.dropout(hidden, config.dropout, self.training))[..., 0]

@@ -4,17 +4,18 @@ Rows are packed by step: every episode's first action, then the second of those 
 longest episode first. `sizes` is the number of episodes at each step. Axes: R rows, E episodes.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import PackedSequence
 
 from mtlkt.fold.layout import ACTION_FEATURES, ACTION_NUMBERS, ACTION_STEP
 from mtlkt.index import Index
 from mtlkt.networks.config import RiskConfig
+from mtlkt.networks.knowledge import table
 from mtlkt.networks.scaling import Scaling
 from mtlkt.networks.typed_answers import TYPED_FEATURES, TypedAnswers
 from mtlkt.records import RISKS
@@ -22,13 +23,18 @@ from mtlkt.records import RISKS
 PAPER_FEATURES = (*TYPED_FEATURES, *ACTION_FEATURES.split())
 FEATURES = (*TYPED_FEATURES, *(ACTION_NUMBERS.names or ()))
 TRIPLES = 125  # Three actions, each one of four or none.
-_DENSE = 48
+_DENSE, _TRAIL = 48, 16
+_SLACK, _STREAK = FEATURES.index("slack"), FEATURES.index("streak")
+AHEAD = 4  # In training, the default also guesses whether this many next problems are right.
 
 
 class Steps(NamedTuple):
     numbers: Tensor  # [R, FEATURES]
     history: Tensor  # [R]: previous_3_actions is history // 5, and current_and_past_2_actions is history % 125.
-    units: Tensor  # [R]
+    standing: Tensor  # [R]: the episode's slack and streak, as one of 64 rows.
+    units: Tensor  # [R, trail]: the episode's own, then the student's earlier ones.
+    residuals: Tensor  # [R, trail - 1], on those,
+    presence: Tensor  # and equal weights for as many as there are.
     sizes: list[int]
 
 
@@ -38,40 +44,14 @@ def pack_steps(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.
     return starts[episodes] + steps, episodes, np.bincount(steps).tolist()
 
 
+def unit_of(trails: np.ndarray) -> np.ndarray:
+    return (trails >> 8).astype(np.uint64)
+
+
 def action_features(actions: np.ndarray, places: np.ndarray, typed: TypedAnswers) -> np.ndarray:
     """FEATURES, for these places on a tape of actions."""
     numbers = actions["numbers"][places] * np.float32(1 / ACTION_STEP)
     return np.concatenate([typed.features(actions, places), numbers], axis=1)
-
-
-class Lstm(nn.Module):
-    """Written out, because the paper's activation is not one that torch's LSTM offers."""
-
-    def __init__(self, inputs: int, size: int, activation: Callable[[Tensor], Tensor]) -> None:
-        super().__init__()
-        self.size, self.activation = size, activation
-        self.from_input, self.from_hidden = nn.Linear(inputs, 4 * size), nn.Linear(size, 4 * size, bias=False)
-        with torch.no_grad():
-            self.from_input.bias[size : 2 * size] += 1.0  # Remember at first.
-
-    def forward(self, inputs: Tensor, sizes: list[int], state: Tensor) -> tuple[Tensor, Tensor]:
-        """[R, inputs] and [E, 2 * size] to [R, size] and each episode's last state."""
-        hidden, cell = state.chunk(2, 1)
-        outputs, finished = [], []
-        for step in self.from_input(inputs).split(sizes):
-            if len(step) < len(hidden):
-                finished.append(torch.cat([hidden[len(step) :], cell[len(step) :]], 1))
-                hidden, cell = hidden[: len(step)], cell[: len(step)]
-            gates = step + self.from_hidden(hidden)
-            keep_new, keep_old, show, _ = gates.sigmoid().chunk(4, 1)
-            cell = torch.addcmul(keep_old * cell, keep_new, self.activation(gates[:, 3 * self.size :].contiguous()))
-            hidden = show * self.activation(cell)
-            outputs.append(hidden)
-        return torch.cat(outputs), torch.cat([torch.cat([hidden, cell], 1), *reversed(finished)])
-
-
-def _leaky(inputs: Tensor) -> Tensor:
-    return F.leaky_relu(inputs, 0.2).clamp(-50, 50)  # Unbounded, the cell can overflow in a long episode.
 
 
 class RiskNetwork(nn.Module):
@@ -86,38 +66,51 @@ class RiskNetwork(nn.Module):
         self.is_paper = config.preset == "paper"
         self.scaling = Scaling(len(FEATURES))
         if self.is_paper:
-            inputs, stacks, activation = len(PAPER_FEATURES) + 2 * TRIPLES, len(RISKS), _leaky
+            inputs, stacks = len(PAPER_FEATURES) + 2 * TRIPLES, len(RISKS)
             self.heads = nn.ModuleList(nn.Linear(config.layers[-1], 1) for _ in RISKS)
         else:
-            inputs, stacks, activation = _DENSE, 1, torch.tanh  # type: ignore[assignment]
+            inputs, stacks = _DENSE, 1
             self.dense = nn.Linear(len(FEATURES), _DENSE)
             self.triples = nn.Parameter(torch.zeros(TRIPLES, _DENSE))
             self.unit_table = nn.Parameter(torch.zeros(len(units) + 1, _DENSE))
-            head = nn.Sequential(
-                nn.Linear(_DENSE + config.layers[-1], _DENSE), nn.SiLU(), nn.Linear(_DENSE, len(RISKS))
-            )
+            self.standings = nn.Parameter(torch.zeros(64, _DENSE))
+            self.trail_residuals, self.trail_presence = (table(len(units) + 1, _TRAIL, 0.05) for _ in range(2))
+            self.trail_keys, self.from_trail = table(len(units) + 1, _TRAIL, 0.3), nn.Linear(2 * _TRAIL, _DENSE)
+            top = nn.Linear(_DENSE + config.layers[-1], _DENSE)
+            head = nn.Sequential(top, nn.SiLU(), nn.Linear(_DENSE, len(RISKS) + AHEAD))
             self.heads = nn.ModuleList([head])
         sizes = (inputs, *config.layers)
         self.lstms = nn.ModuleList(
-            Lstm(a, b, activation) for _ in range(stacks) for a, b in zip(sizes, config.layers, strict=False)
+            nn.LSTM(a, b) for _ in range(stacks) for a, b in zip(sizes, config.layers, strict=False)
         )
         self.state_sizes = [2 * size for size in config.layers] * stacks
         self.register_buffer("slope", torch.ones(len(RISKS)))  # Calibration, fitted on validation students.
         self.register_buffer("intercept", torch.zeros(len(RISKS)))
 
-    def steps(self, numbers: np.ndarray, history: np.ndarray, units: np.ndarray, sizes: list[int]) -> Steps:
-        arrays = numbers, history.astype(np.int64), self.units.find(units) + 1
-        return Steps(*(torch.from_numpy(array).to(self.slope.device) for array in arrays), sizes)  # type: ignore[call-arg]
+    def steps(self, numbers: np.ndarray, history: np.ndarray, trails: np.ndarray, sizes: list[int]) -> Steps:
+        slack, streak = numbers[:, _SLACK].astype(np.int64), numbers[:, _STREAK].astype(np.int64)
+        earlier = trails[:, 1:]
+        present = (earlier != 0).astype(np.float32)
+        arrays = (
+            numbers,
+            history.astype(np.int64),
+            np.minimum(slack + 1, 15) * 4 + np.minimum(streak, 3),
+            self.units.find(unit_of(trails).reshape(-1)).reshape(trails.shape) + 1,
+            ((earlier & 255).astype(np.float32) - 128) / 32 * present,
+            present / np.sqrt(1 + present.sum(1, keepdims=True)),
+        )
+        return Steps._make([*(torch.from_numpy(array).to(self.slope.device) for array in arrays), sizes])
 
     def forward(self, steps: Steps, state: Tensor | None = None) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """The logits [R, 2] before calibration, each episode's new state, and each stack's last hidden layer."""
+        """The logits, each episode's new state, and each stack's last hidden layer. The risks' logits come first."""
         if state is None:
             state = steps.numbers.new_zeros(steps.sizes[0], sum(self.state_sizes))
         inputs = hidden = self._inputs(steps)
-        states, tops = [], []
+        states, tops, sizes = [], [], torch.tensor(steps.sizes)
         for number, (lstm, old) in enumerate(zip(self.lstms, state.split(self.state_sizes, 1), strict=True), 1):
-            hidden, new = lstm(hidden, steps.sizes, old)
-            states.append(new)
+            packed, new = lstm(PackedSequence(hidden, sizes), [part.contiguous() for part in old[None].chunk(2, 2)])
+            hidden = F.leaky_relu(packed.data, 0.2) if self.is_paper else packed.data
+            states += new
             if number % len(self.config.layers) == 0:
                 tops.append(hidden)
                 hidden = inputs
@@ -125,10 +118,10 @@ class RiskNetwork(nn.Module):
         logits = [
             head(F.dropout(x, self.config.dropout, self.training)) for head, x in zip(self.heads, seen, strict=True)
         ]
-        return torch.cat(logits, 1), torch.cat(states, 1), tops
+        return torch.cat(logits, 1), torch.cat(states, 2)[0], tops
 
     def risks(self, logits: Tensor) -> Tensor:
-        risks = torch.addcmul(self.intercept, logits, self.slope).clamp(-12, 12).sigmoid()
+        risks = torch.addcmul(self.intercept, logits[:, : len(RISKS)], self.slope).clamp(-12, 12).sigmoid()
         return risks / risks.sum(1, keepdim=True).clamp(min=1)  # An episode ends in one way.
 
     def _inputs(self, steps: Steps) -> Tensor:
@@ -136,5 +129,14 @@ class RiskNetwork(nn.Module):
         if self.is_paper:
             triples = F.one_hot(torch.stack([steps.history // 5, current], 1), TRIPLES).flatten(1)
             return torch.cat([numbers[:, : len(PAPER_FEATURES)], triples.float()], 1)
-        units = steps.units * (torch.rand(len(numbers), device=numbers.device) > 0.2) if self.training else steps.units
-        return F.silu(self.dense(numbers) + F.embedding(current, self.triples) + F.embedding(units, self.unit_table))
+        unit, earlier = steps.units[:, 0], steps.units[:, 1:]
+        if self.training:  # New assignments will come.
+            unit = unit * (torch.rand(len(unit), device=unit.device) > 0.05)
+        trail = F.embedding_bag(earlier, self.trail_residuals, mode="sum", per_sample_weights=steps.residuals)
+        trail = trail + F.embedding_bag(earlier, self.trail_presence, mode="sum", per_sample_weights=steps.presence)
+        trail = F.dropout(trail, 0.2, self.training)
+        hidden = self.dense(numbers) + self.from_trail(
+            torch.cat([trail, trail * F.embedding(unit, self.trail_keys)], 1)
+        )
+        hidden = hidden + F.embedding(current, self.triples) + F.embedding(steps.standing, self.standings)
+        return F.silu(hidden + F.embedding(unit, self.unit_table))

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 import numpy as np
 import torch
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from mtlkt.fold.layout import ACTION
 from mtlkt.fold.step import Folded
@@ -32,22 +32,22 @@ class Stepper:
         episodes, firsts = number(results["actions_begin"])
         begins, ends = results["actions_begin"][firsts].astype(np.int64), np.zeros(len(firsts), np.int64)
         np.maximum.at(ends, episodes, results["actions_end"].astype(np.int64))
-        units = folded.columns.rows["unit"][events[firsts]]
-        risks = self.run(folded.desk.actions.items, units, begins, results["actions_end"][firsts] - 1, ends)
+        trails = folded.out.episodes["trail"][events[firsts]]
+        risks = self.run(folded.desk.actions.items, trails, begins, results["actions_end"][firsts] - 1, ends)
         return risks[results["actions_end"] - 1]
 
     @torch.inference_mode()
     def run(
-        self, actions: np.ndarray, units: np.ndarray, begins: np.ndarray, wanted: np.ndarray, ends: np.ndarray
+        self, actions: np.ndarray, trails: np.ndarray, begins: np.ndarray, wanted: np.ndarray, ends: np.ndarray
     ) -> np.ndarray:
         """The risks after each action of a tape, filled in for each episode from `wanted` to its end."""
         data, size, cache = actions.view(np.uint8).data, ACTION.itemsize, self._cache
-        seeds, resume, entries = units.tolist(), [], []
-        for unit, begin, first in zip(seeds, begins.tolist(), wanted.tolist(), strict=True):
+        seeds, resume, entries = list(map(xxh3_64_intdigest, as_bytes(trails))), [], []
+        for seed, begin, first in zip(seeds, begins.tolist(), wanted.tolist(), strict=True):
             start, entry = begin, None
             if first > begin:  # The state before the first new row; or after it, once the episode is full.
                 for start in (first, first + 1):
-                    if entry := cache.pop(xxh3_128_digest(data[begin * size : start * size], unit), None):
+                    if entry := cache.pop(xxh3_128_digest(data[begin * size : start * size], seed), None):
                         break
             resume.append(start if entry else begin)
             entries.append(entry or self._blank)
@@ -61,13 +61,13 @@ class Stepper:
         if len(order):
             places, episodes, sizes = pack_steps(starts[order], lengths[order])
             numbers = action_features(actions, places, self.network.typed)
-            steps = self.network.steps(numbers, actions["history"][places], units[order[episodes]], sizes)
+            steps = self.network.steps(numbers, actions["history"][places], trails[order[episodes]], sizes)
             logits, state, _ = self.network.forward(steps, torch.from_numpy(held[order, len(RISKS) :]))
             risks[places] = self.network.risks(logits).numpy()
             held[order, len(RISKS) :], held[:, : len(RISKS)] = state.numpy(), risks[ends - 1]
 
-        for unit, begin, end, entry in zip(seeds, begins.tolist(), ends.tolist(), as_bytes(held), strict=True):
-            cache[xxh3_128_digest(data[begin * size : end * size], unit)] = entry
+        for seed, begin, end, entry in zip(seeds, begins.tolist(), ends.tolist(), as_bytes(held), strict=True):
+            cache[xxh3_128_digest(data[begin * size : end * size], seed)] = entry
         while len(cache) > CACHED_EPISODES:
             cache.popitem(last=False)
         return risks

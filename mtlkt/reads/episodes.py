@@ -98,7 +98,7 @@ def describe(source: Source, table: Table, episodes: list[tuple[str, bytes, byte
     student_ids, episode_keys, rows = zip(*episodes, strict=True)
     unpacker = Unpacker(rows)
     heads = unpacker.take(EPISODE).items
-    risks = _risks(source, episode_keys, heads, unpacker)
+    risks = _risks(source, heads, unpacker)
     units = present(table.get([keys.NAMES + key[-8:] for key in episode_keys]))
     memberships = zip(student_ids, heads["classroom"].tolist(), strict=True)
     classes = table.get([keys.student_key(who) + keys.MEMBERSHIP + keys.packed(hashed) for who, hashed in memberships])
@@ -132,12 +132,12 @@ def describe(source: Source, table: Table, episodes: list[tuple[str, bytes, byte
     return described
 
 
-def _risks(source: Source, episode_keys: tuple[bytes, ...], heads: np.ndarray, unpacker: Unpacker) -> np.ndarray:
+def _risks(source: Source, heads: np.ndarray, unpacker: Unpacker) -> np.ndarray:
     risks, is_open = np.full((len(heads), len(RISKS)), np.nan), heads["status"] == OPEN
     if source.model.risk and is_open.any():
         actions, begins, ends = unpacker.take(ACTION)
-        units, ends = np.array(list(map(keys.last_hash, episode_keys)), np.uint64)[is_open], ends[is_open]
-        risks[is_open] = cast("Stepper", source.model.risk).run(actions, units, begins[is_open], ends - 1, ends)[
+        trails, ends = heads["trail"][is_open], ends[is_open]
+        risks[is_open] = cast("Stepper", source.model.risk).run(actions, trails, begins[is_open], ends - 1, ends)[
             ends - 1
         ]
     return risks

@@ -10,7 +10,7 @@ from mtlkt.columns import Columns
 from mtlkt.networks.risk import FEATURES, action_features
 from tests.core.logs import answers, event
 from trainer.fitting.log import fold_all
-from trainer.fitting.risk import count_typed_answers
+from trainer.fitting.sequences import count_typed_answers
 
 A, H, B, S = 1, 2, 3, 4  # Answer, hint, bottom-out hint and scaffold, as digits of a history.
 

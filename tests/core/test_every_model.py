@@ -16,7 +16,7 @@ from mtlkt.networks.window import PAD
 from tests.core.logs import cut, messy_log, numbers, run
 from trainer.fitting.episodes import open_rows
 from trainer.fitting.knowledge import PLANS, plan_steps
-from trainer.fitting.risk import Episodes
+from trainer.fitting.sequences import Episodes
 
 SEEDS = range(1, 4)
 trained = pytest.mark.parametrize("preset", ["default", "paper"])

@@ -30,9 +30,12 @@ def windows(log):
 
 def slow_phi(log):
     tables = defaultdict(Counter)
+    first = fold_all(Columns.of(log), EpisodeRules()).out.results["first"]
     for place, window in windows(log):
-        latest = {skill: log[earlier].correct for earlier in window for skill in log[earlier].skill_ids}
-        for earlier, outcome in latest.items():
+        latest = {
+            skill: log[earlier].correct for earlier in window if first[earlier] for skill in log[earlier].skill_ids
+        }
+        for earlier, outcome in latest.items() if first[place] else ():
             for later in log[place].skill_ids:
                 tables[earlier, later][outcome, log[place].correct] += 1
     phi = defaultdict(float)

@@ -75,13 +75,13 @@ def last_layers(network: RiskNetwork, folded: Folded, events: np.ndarray, stack:
     """For these open rows, the last hidden layer of one label's LSTMs."""
     results, actions = folded.out.results[events], folded.desk.actions.items
     starts, firsts, owners = np.unique(results["actions_begin"], return_index=True, return_inverse=True)
-    lengths, units = np.zeros(len(starts), np.int64), folded.columns.rows["unit"][events[firsts]]
+    lengths, trails = np.zeros(len(starts), np.int64), folded.out.episodes["trail"][events[firsts]]
     np.maximum.at(lengths, owners, results["actions_end"] - results["actions_begin"])
     layers = np.empty((len(actions), network.config.layers[-1]), np.float32)
     for chosen in np.array_split(np.argsort(-lengths, kind="stable"), 1 + len(starts) // EPISODES_AT_ONCE):
         places, episodes, sizes = pack_steps(starts[chosen], lengths[chosen])
         numbers = action_features(actions, places, network.typed)
-        steps = network.steps(numbers, actions["history"][places], units[chosen[episodes]], sizes)
+        steps = network.steps(numbers, actions["history"][places], trails[chosen[episodes]], sizes)
         layers[places] = network(steps)[2][stack].numpy()
     return layers[results["actions_end"] - 1]
 

@@ -34,7 +34,7 @@ class Plan:
 
 
 PLANS = {
-    "default": Plan(Recipe(6, 5e-3, decay=0.05), 32, 1024, 100, 20, 1.0, 0.1),
+    "default": Plan(Recipe(8, 1e-2, decay=0.1), 32, 1024, 100, 20, 0.2, 0.1),
     "paper": Plan(Recipe(50, 1e-3, one_cycle=False), 100, 128 * 100, 5, 5, 0.0, 1.0),
 }
 MOST_QUESTIONS = 50_000

@@ -1,10 +1,13 @@
-"""Phi between skills, equation (21): how an answer on one goes with the latest earlier answer on another."""
+"""Phi between skills, equation (21): how an answer on one goes with the latest earlier answer on another.
+
+Only first attempts count. Where students retry until they are right, the latest answer is always a right one.
+"""
 
 import numpy as np
 
 from mtlkt.columns import runs
 from mtlkt.fold.desk import Desk
-from mtlkt.fold.layout import CORRECT
+from mtlkt.fold.layout import CORRECT, RETRY
 from mtlkt.fold.step import Folded
 from mtlkt.jit import kernel
 from mtlkt.networks.vocabulary import NEIGHBOURS, UNKNOWN, Phi, Vocabulary
@@ -17,6 +20,7 @@ def phi_tables(
 ) -> list[Phi]:
     """One table without each of `count` groups of students, and last one of them all. `groups` is for each event."""
     columns, size = folded.columns, vocabulary.skill_rows
+    answers = answers[folded.out.results["first"][answers] != 0]
     lengths = columns.rows["skill_count"][answers]
     skills = vocabulary.skills.find(columns.skills[runs(columns.skill_at[answers], lengths)]) + 1
     order = skills.argsort(kind="stable")
@@ -63,6 +67,8 @@ def _count(
     for answer in answers:
         for place in range(results[answer].window_end - 1, results[answer].window_begin - 1, -1):
             item = desk.memory.items[place]
+            if item.flags & RETRY:
+                continue
             for held in range(desk.skills_of[place], desk.skills_of[place] + item.skill_count):
                 if seen_by[past_rows[held]] != answer:
                     seen_by[past_rows[held]] = answer

@@ -11,7 +11,7 @@ from mtlkt.records import RISKS
 from trainer.evaluation.baselines.classifiers import Candidates, Classifier, Examples
 from trainer.evaluation.baselines.mean import Shares
 from trainer.evaluation.contender import Learned, Training
-from trainer.fitting.risk import Episodes
+from trainer.fitting.sequences import Episodes
 
 Reader = Callable[[Folded, np.ndarray], np.ndarray]  # The inputs of these events.
 
