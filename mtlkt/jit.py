@@ -26,4 +26,5 @@ def kernel(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """A function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    options = _OPTIONS | {"no_cpython_wrapper": True}
+    return numba.njit(**options)(function)

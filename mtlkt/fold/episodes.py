@@ -35,7 +35,7 @@ def leave(desk: Desk, slots: Record) -> None:
 
 
 @part
-def _extend_trail(trail: np.ndarray, unit: int, residual: float, rate: float) -> None:
+def _extend_trail(trail: np.ndarray, unit: np.int64, residual: float, rate: float) -> None:
     place = 0
     while place < len(trail) - 1 and trail[place] >> 8 != unit:
         place += 1

@@ -46,10 +46,7 @@ STUDENT = np.dtype(
         *fields("<f4", "ability certainty residual session_residual"),
         ("trends", "<f4", (3,)),  # The residual, averaged at three rates.
         *fields("<f4", "form retry_trend retry_fast_trend haste_trend pace_trend help_trend easiness_trend"),
-        *fields(
-            "<f4",
-            "wheelspin_trend leaving_trend",
-        ),
+        *fields("<f4", "wheelspin_trend leaving_trend"),
         TRAIL,
         # The problem in hand. `history` is its last four actions, as digits in base 5, where 0 is none.
         *fields("<u4", "attempts hints history"),
@@ -115,7 +112,7 @@ ACTION = np.dtype(
         ("source", "<u8"),  # The question, template or skill whose statistics describe the action.
         ("answer", "<u8"),
         ("history", "<u2"),
-        ("numbers", "<i2", (len(ACTION_NUMBERS),)),
+        ("numbers", "<i2", (ACTION_NUMBERS.itemsize // 4,)),
     ]
 )
 

@@ -75,7 +75,7 @@ def _lay_out(data: np.ndarray, cursors: np.ndarray, itemsize: int, begin: np.nda
     for row in range(len(cursors)):
         length = 0
         for byte in range(LENGTH_BYTES):
-            length |= np.int64(data[cursors[row] + byte]) << 8 * byte
+            length |= data[cursors[row] + byte] << 8 * byte
         room, begin[row] = end[row], size
         end[row] = size + length // itemsize
         size = end[row] + room

@@ -116,7 +116,8 @@ def choose_thresholds(
     rows: OpenRows, risks: np.ndarray, precision: float
 ) -> tuple[tuple[float, float], dict[str, Any]]:
     """The thresholds, and what each gave on these rows."""
-    thresholds, promises = [], {}
+    thresholds = []
+    promises: dict[str, Any] = {}
     for risk, name in enumerate(RISKS):
         warnings = rows.warnings(risks, risk)
         thresholds.append(warnings.threshold_for(precision))

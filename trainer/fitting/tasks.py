@@ -70,4 +70,4 @@ class GradNorm:
         self._optimizer.step()
         with torch.no_grad():
             self.weights.clamp_(min=0.05)
-            self.weights *= len(losses) / self.weights.sum()
+            self.weights.mul_(len(losses) / self.weights.sum())
