@@ -2,7 +2,6 @@
 
 import argparse
 import base64
-import os
 import shutil
 import signal
 import socket
@@ -17,6 +16,8 @@ from pathlib import Path
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import KafkaError
+
+from tests.support.packages import MissingPackages, install
 
 VERSION = "4.1.2"  # 4.3 and 4.4 can lose a transaction's markers when a broker is killed.
 CACHE = Path(__file__).parents[2] / ".cache"
@@ -34,18 +35,11 @@ POM = f"""<project>
 JAVA = ("java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 
 
-class MissingPackages(Exception):
-    pass
-
-
 def jars() -> str:
     """The broker's class path. Installs Java and Maven, and fetches the jars, where they are missing."""
     folder = CACHE / f"kafka-{VERSION}"
     if not shutil.which("java") or not (folder.exists() or shutil.which("mvn")):
-        if os.geteuid() != 0 or not shutil.which("apt-get"):
-            raise MissingPackages(f"Kafka needs Java 17 or later, and Maven: apt-get install {' '.join(PACKAGES)}")
-        subprocess.run(["apt-get", "update", "-qq"], check=True)
-        subprocess.run(["apt-get", "install", "-qqy", "--no-install-recommends", *PACKAGES], check=True)
+        install(PACKAGES, "Kafka needs Java 17 or later, and Maven")
     if not folder.exists():
         CACHE.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as work:
@@ -104,7 +98,7 @@ class Cluster:
             admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, settings)])
         time.sleep(0.2)  # The controller answers before the brokers have heard.
 
-    def wait_until_ready(self, seconds=180):
+    def wait_until_ready(self, seconds=400):
         """Until every broker is in the cluster and every partition has all its replicas in sync."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and all(process.poll() is None for process in self._processes.values()):
