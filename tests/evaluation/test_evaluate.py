@@ -232,10 +232,10 @@ def test_folds_hold_out_each_student_once_in_the_logs_order_whatever_that_is():
     ("events", "test", "words"),
     [
         ([], None, r"the log is too small to judge \(students: 0,"),
-        (coin_flips(19, 60), None, r"students: 19,.*needs 20 students and 1,000 answers"),
-        (coin_flips(30, 33), None, "the log is too small"),
+        (coin_flips(4, 100), None, r"students: 4,.*needs 5 students and 300 answers"),
+        (coin_flips(13, 23), None, "the log is too small"),
         ([event for i in range(30) for event in answers(str(i), "s", "1" * 40)], None, "wrong answers: 0"),
-        (coin_flips(30, 40), coin_flips(9, 40, seed=1), "the test log is too small"),
+        (coin_flips(30, 40), coin_flips(4, 40, seed=1), "the test log is too small"),
         (coin_flips(30, 40), [], "the test log is too small"),
     ],
 )
@@ -250,10 +250,11 @@ def test_a_test_log_that_was_trained_on_is_refused():
         evaluate(log + test[:7], test)
 
 
-def test_students_in_both_logs_get_a_caution():
+def test_a_small_test_log_and_students_in_both_logs_get_a_caution():
     log = coin_flips(30, 40)
     report = evaluate(log, log[:3] + coin_flips(10, 20, seed=1), FitSettings(epochs=1, risks=False))
     assert "has 3 of the test log's students too" in report.summary()
+    assert "13 students and 203 answers to judge, this log is too small to rank" in report.summary()
 
 
 @pytest.mark.parametrize(

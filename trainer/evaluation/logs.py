@@ -23,7 +23,7 @@ class Size:
     of_each_outcome: int
 
 
-LEAST_LOG, LEAST_TEST = Size(20, 1000, 50), Size(10, 200, 10)
+LEAST_LOG, LEAST_TEST = Size(FOLDS, 300, 20), Size(5, 100, 10)
 
 
 @dataclass

@@ -48,7 +48,7 @@ class RiskTrials:
     def add(self, training: Training, folded: Folded, end: float, learn: Callable[[Contender], Learned]) -> None:
         rows, fitted = open_rows(folded, training.settings.rules, end), training.fitted
         if fitted.model.risk is None:
-            self.reason = fitted.figures["risks"]["reason"]
+            self.reason = fitted.figures["risks"]["reason"].removeprefix("risks are null: ")
         if self.reason:
             return
         self.promises.append(fitted.figures["risks"]["alerts"])

@@ -21,7 +21,7 @@ from trainer.evaluation.skills import SkillTrials
 from trainer.fitting.loop import Progress, pick_device
 from trainer.fitting.settings import FitSettings
 
-FEW_STUDENTS = 100
+FEW_STUDENTS, TOO_FEW_STUDENTS, TOO_FEW_ANSWERS = 100, 20, 1000
 
 
 def evaluate(
@@ -86,7 +86,14 @@ def evaluate(
 
 def _cautions(log: JudgedLog, judged: JudgedLog) -> list[str]:
     cautions = []
-    if (students := judged.describe()["students"]) < FEW_STUDENTS:
+    size = judged.describe()
+    students, answers = size["students"], size["answers"]
+    if students < TOO_FEW_STUDENTS or answers < TOO_FEW_ANSWERS:
+        cautions.append(
+            f"With {students:,} students and {answers:,} answers to judge, this log is too small to rank models by. "
+            "Take the figures as a check that it is read and run as you expect; even the intervals are too narrow."
+        )
+    elif students < FEW_STUDENTS:
         cautions.append(f"Only {students} students are judged. The intervals are wide, and are themselves rough.")
     if judged is not log and (shared := len(log.student_ids.keys() & judged.student_ids.keys())):
         cautions.append(
