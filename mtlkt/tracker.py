@@ -117,7 +117,8 @@ class Tracker(Reads):
         else:
             over = np.array([[risk in kinds for risk in RISKS] for kinds in alerted])
         alerts = raise_alerts(events, folded, risks, over, self.model.name, arrivals)
-        self.scoreboard.add(chances[folded.answers], space.columns.rows["correct"][folded.answers])
+        unseen = folded.answers[space.desk.slots["counted"][folded.answers] != 0]  # Not the training log again.
+        self.scoreboard.add(chances[unseen], space.columns.rows["correct"][unseen])
         pages = repeats.seal(space)
         rows = space.changes()
         rows |= (
