@@ -82,8 +82,9 @@ class RocksTable(Family):
             super().__init__(folder, Rdict(str(folder), options, {_MAIN: options, **others}, access))
         self.families = {name: Family(folder, self._rows.get_column_family(name)) for name in families}
         self._handles = {name: self._rows.get_column_family_handle(name) for name in (_MAIN, *families)}
-        self._writing: Any = WriteOptions()
-        self._writing.sync, self._writing.disable_wal = durable, not durable
+        writing: Any = WriteOptions()  # Its stub calls `disable_wal` a method, and it is a property.
+        writing.sync, writing.disable_wal = durable, not durable
+        self._writing = writing
         self._read_only = read_only
         self._rewriting = threading.Lock()
 
