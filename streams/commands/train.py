@@ -42,7 +42,7 @@ def train(
         float | None, _option("Rounds", "TIME", "Keep training, such as every 1h.", "once", parser=parse_interval)
     ] = None,
     least_new_events: Annotated[int | None, _option("Rounds", "N", "With fewer, a round is skipped.", "2000")] = None,
-    most_events: Annotated[int | None, _option("Rounds", "N", "A larger log is sampled.", "2000000")] = None,
+    most_events: Annotated[int | None, _option("Rounds", "N", "A larger log is sampled.", "1000000")] = None,
 ) -> None:
     """Fit a version and put it in use: from files, or from the log of a service (--state or --kafka)."""
     from mtlkt.rules import EpisodeRules

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Limits:
     least_new_events: int = 2_000
-    most_events: int = 2_000_000  # Memory and time follow this, and not the log's size.
+    most_events: int = 1_000_000  # Memory and time follow this, and not the log's size.
 
     def __post_init__(self) -> None:
         if not 1 <= self.least_new_events <= self.most_events:
