@@ -13,6 +13,7 @@ from mtlkt.errors import BadModel
 from mtlkt.fold.layout import EVERYTHING, SUMS
 from mtlkt.index import Index
 
+SEED_FORMAT = 1
 WIDTH = SUMS.itemsize // 8
 _NOTHING_AND_EVERYTHING = np.array([0, 1], np.uint64)  # The hashes of the first two slots.
 EVERYTHING_HASH = _NOTHING_AND_EVERYTHING[EVERYTHING : EVERYTHING + 1]
@@ -32,7 +33,7 @@ class Seed:
         return self.event_ids.take(self.event_ids.searchsorted(event_ids), mode="clip") == event_ids
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({"format": np.array([keys.STATE_FORMAT]), **vars(self)})
+        return safetensors.numpy.save({"format": np.array([SEED_FORMAT]), **vars(self)})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Seed":
@@ -41,8 +42,8 @@ class Seed:
             version, seed = arrays.pop("format")[0], cls(**arrays)
         except (SafetensorError, KeyError, TypeError) as error:
             raise BadModel(f"the seed is damaged ({error})") from None
-        if version != keys.STATE_FORMAT or seed.sums.shape != (len(seed.hashes), WIDTH):
-            raise BadModel(f"the seed has format {version}, and this release reads {keys.STATE_FORMAT}")
+        if version != SEED_FORMAT or seed.sums.shape != (len(seed.hashes), WIDTH):
+            raise BadModel(f"the seed has format {version}, and this release reads {SEED_FORMAT}")
         return seed
 
 

@@ -3,6 +3,7 @@
 import importlib
 import os
 import pkgutil
+import signal
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -41,6 +42,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwind, so that no temporary file stays.
     try:
         build()(prog_name="mtlkt")
     except BrokenPipeError:

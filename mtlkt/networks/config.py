@@ -30,7 +30,7 @@ class RiskConfig(msgspec.Struct, frozen=True):
 
 KNOWLEDGE = {
     "default": KnowledgeConfig(),
-    "paper": KnowledgeConfig("paper", width=128, heads=8, hidden=(128,), question_dropout=0.05, feed_forward=200),
+    "paper": KnowledgeConfig("paper", width=128, heads=8, hidden=(128,), question_dropout=0.02, feed_forward=200),
 }
 RISK = {"default": RiskConfig(), "paper": RiskConfig("paper", layers=(64, 32, 16, 4), dropout=0.5)}
 

@@ -92,9 +92,8 @@ class PaperNetwork(KnowledgeNetwork):
         self.skills = table(vocabulary.skill_rows, width, _SCALE)
         self.question_outcomes = table(2 * vocabulary.question_rows, 2 * width, _SCALE / 10)  # (20)
         self.skill_outcomes = table(2 * vocabulary.skill_rows, 2 * width, _SCALE)  # (19)
-        with torch.no_grad():  # Rows of one outcome start alike, since most questions are too rare to learn it alone.
-            for outcomes in (self.question_outcomes, self.skill_outcomes):
-                outcomes.view(-1, 2, 2 * width).add_(torch.randn(2, 2 * width) * 3 * _SCALE)
+        with torch.no_grad():  # Rows of one outcome start alike.
+            self.skill_outcomes.view(-1, 2, 2 * width).add_(torch.randn(2, 2 * width) * 3 * _SCALE)
         self.difficulty = DifficultyModel(config)
         self.query, self.key = nn.Linear(width, width, bias=False), nn.Linear(2 * width, width, bias=False)
         self.head = nn.Sequential(  # (28), (29)
@@ -121,7 +120,8 @@ class PaperNetwork(KnowledgeNetwork):
 
         skill_outcomes = mean_of_bags(self.skill_outcomes, window.past_skills, window.past_skill_offsets, past_shape)
         state = window.pairs[:, STATE] @ skill_outcomes  # (22)
-        question_outcomes = F.embedding(past_question, self.question_outcomes)  # [B, T, 2D]
+        # Most questions are too rare to learn a vector alone, so a row holds only the difference from their skills'.
+        question_outcomes = F.embedding(past_question, self.question_outcomes) + skill_outcomes  # [B, T, 2D]
         attention = self._attend(question + skills, question_outcomes, window.pairs[:, BIAS].exp(), mask)
         memory = attention[..., 1:] @ question_outcomes[:, 1:]  # (26)
         logit = self.head(torch.cat([vectors[0] + vectors[1], state + memory, question], -1))[..., 0]  # (27)

@@ -50,6 +50,13 @@ def test_with_the_labels_shuffled_there_is_nothing_to_predict(school, preset):
     assert auc_of(model, None, logs[1]) == pytest.approx(0.5, abs=0.01)
 
 
+def test_a_tiny_log_with_no_validation_student_is_not_learnt_by_heart(school):
+    held_out = is_validation(Columns.of(school[0]).rows["student"])
+    few = sorted({e.student_id for e, out in zip(school[0], held_out, strict=True) if not out})[:4]
+    result = fit([e for e in school[0] if e.student_id in few], FitSettings(risks=False))
+    assert auc_of(result.model, result.seed, school[1]) > auc_of(PRIOR, result.seed, school[1]) - 0.003
+
+
 def test_training_is_repeatable_from_a_seed(training_log):
     first, again, other = (
         fit(training_log, changed(QUICK, risks=True, seed=seed)).model.to_files() for seed in (1, 1, 2)
@@ -70,7 +77,8 @@ def test_validation_students_are_never_trained_on(training_log):
 
 
 @pytest.mark.parametrize(("preset", "ablation"), [(preset, name) for preset in ABLATIONS for name in ABLATIONS[preset]])
-def test_each_ablation_trains_is_stored_and_differs(preset, ablation):
+def test_each_ablation_trains_is_stored_and_differs(preset, ablation, monkeypatch):
+    monkeypatch.setattr("trainer.fitting.knowledge.FULL_RATE_ANSWERS", 1)
     log = [e for e in messy_log(0, size=500, students=8) if not is_validation(Columns.of([e]).rows["student"])]
     whole, ablated = (fit(log, changed(QUICK, preset=preset, ablation=name)).model for name in (None, ablation))
     chances = [

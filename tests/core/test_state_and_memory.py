@@ -127,7 +127,7 @@ class Slow:
 
     def paper(self, place, window):
         query = self.linear("query", self.embed(place)[0])
-        past = [self.embed(earlier)[1] for earlier in window]
+        past = [sum(self.embed(earlier)[1:]) for earlier in window]
         empty = self.weights["question_outcomes"][0]
         scores = [query @ self.linear("key", x) / math.sqrt(128) * self.f(i) for i, x in zip(window, past, strict=True)]
         attention = softmax([query @ self.linear("key", empty) / math.sqrt(128), *scores])[1:]

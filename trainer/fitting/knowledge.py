@@ -35,10 +35,11 @@ class Plan:
 
 PLANS = {
     "default": Plan(Recipe(8, 1e-2, decay=0.1), 32, 1024, 100, 20, 0.2, 0.1),
-    "paper": Plan(Recipe(50, 1e-3, one_cycle=False), 100, 128 * 100, 5, 5, 0.0, 1.0),
+    "paper": Plan(Recipe(50, 1e-3, one_cycle=False, patience=2, epsilon=1e-4), 100, 128 * 100, 2, 5, 5.0, 1.0),
 }
 MOST_QUESTIONS = 50_000
 MOST_ANSWERS_SEEN = 6_000_000  # A larger log gets fewer epochs.
+FULL_RATE_ANSWERS = 50_000  # A smaller one moves the weights less far from the ratings, or it is learnt by heart.
 WARM_EPOCHS, WARM_RATE = 3, 0.4
 
 
@@ -97,13 +98,12 @@ def fit_knowledge(
             else None
         )
 
-    recipe = plan.recipe
+    recipe, size = plan.recipe, len(log.current.training_answers)
+    if isinstance(network, DefaultNetwork):
+        epochs = max(2, min(recipe.epochs, MOST_ANSWERS_SEEN // size))
+        recipe = replace(recipe, epochs=epochs, rate=recipe.rate * min(1, size / FULL_RATE_ANSWERS))
     if start:
         recipe = replace(recipe, epochs=WARM_EPOCHS, rate=recipe.rate * WARM_RATE)
-    elif recipe.one_cycle:
-        recipe = replace(
-            recipe, epochs=max(2, min(recipe.epochs, MOST_ANSWERS_SEEN // len(log.current.training_answers)))
-        )
     decays = dict.fromkeys(("questions", "question_outcomes"), plan.question_decay)
     curve = train(network, replace(recipe, epochs=settings.epochs or recipe.epochs), epoch, validate, report, decays)
     network.device = torch.device("cpu")

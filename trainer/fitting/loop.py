@@ -21,6 +21,7 @@ class Recipe:
     one_cycle: bool = True  # Else the rate is constant.
     decay: float = 0.0
     patience: int = 3
+    epsilon: float = 1e-8  # A large one slows the rows of rare ids, whose gradients are small, and little else.
 
 
 def pick_device(name: str) -> torch.device:
@@ -59,7 +60,7 @@ def train(
     for name, weights in network.named_parameters():
         by_decay[decays.get(name, recipe.decay if weights.ndim > 1 else 0.0)].append(weights)
     groups = [{"params": group, "weight_decay": decay} for decay, group in by_decay.items()]
-    optimizer = torch.optim.AdamW(groups, recipe.rate, betas=(0.9, 0.99), fused=True)
+    optimizer = torch.optim.AdamW(groups, recipe.rate, betas=(0.9, 0.99), eps=recipe.epsilon, fused=True)
     live = [weights.detach() for weights in network.parameters()]
     averaged, best = ([weights.clone() for weights in live] for _ in range(2))
     network.eval()
@@ -78,7 +79,9 @@ def train(
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
             optimizer.step()
             steps += 1
-            torch._foreach_lerp_(averaged, live, min(1.0, 8 / steps))  # About the last eighth of training.
+            torch._foreach_lerp_(
+                averaged, live, min(1.0, (8 if recipe.one_cycle else 4) / steps)
+            )  # Of the last 1/8 or 1/4.
             losses.append(plain)
             report(done)
 
