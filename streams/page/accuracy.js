@@ -23,15 +23,24 @@ function verdict({ answers, accuracy, auc, share_correct: shareCorrect, calibrat
   const [guess, guessed] = shareCorrect >= 0.5 ? ["right", shareCorrect] : ["wrong", 1 - shareCorrect];
   const bands = calibration.filter((band) => band.answers >= ENOUGH_FOR_A_ROW);
   return [
-    quiet(`Each answer is predicted before it is seen. These are the latest ${counted(answers, "answer")}, of every class.`),
+    quiet(
+      `Each answer is predicted before it is seen. These are the latest ${counted(answers, "answer")}, of every class.`,
+    ),
     html(
       "div",
       { class: "scores" },
       score(accuracy, `of answers went as predicted. Always guessing “${guess}” would get ${percent(guessed)}.`),
-      auc !== null && score(auc, "of the time, a right answer was rated likelier than a wrong one. A coin would get 50%."),
+      auc !== null &&
+        score(auc, "of the time, a right answer was rated likelier than a wrong one. A coin would get 50%."),
     ),
+    bands.length > 0 && quiet("Where a bar ends at its tick, students did just as well as predicted."),
     bands.length > 0 &&
-      html("table", { class: "plain tight" }, headings("Expected right", "Really right", "Answers"), html("tbody", {}, bands.map(row))),
+      html(
+        "table",
+        { class: "plain tight" },
+        headings("Predicted", "Really right", "Answers"),
+        html("tbody", {}, bands.map(row)),
+      ),
   ];
 }
 

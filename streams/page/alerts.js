@@ -32,7 +32,7 @@ async function listen(classId, connection, onAlerts) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   showState("Live");
   onAlerts([]);
-  for (let rest = ""; ; ) {
+  for (let rest = ""; ;) {
     const watchdog = setTimeout(() => connection.abort(), SILENCE_MS);
     const { value, done } = await reader.read().finally(() => clearTimeout(watchdog));
     if (done) return;

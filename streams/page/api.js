@@ -26,9 +26,11 @@ export function part(id) {
 /** Addresses are relative, so the page also works where a proxy serves it under a prefix. */
 export async function request(path, parameters, signal) {
   const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value !== null));
-  const headers = token.get() === null ? {} : { Authorization: `Bearer ${token.get()}` };
+  const secret = token.get();
+  const headers = secret === null ? {} : { Authorization: `Bearer ${secret}` };
   const response = await fetch(`v1/${path}?${query}`, { headers, signal });
   if (response.ok) return response;
+  if (response.status === 401 && secret === token.get()) window.dispatchEvent(new Event("refused"));
   const { detail } = await response.json().catch(() => ({})); // A proxy's own errors are not JSON.
   const retrySeconds = Number(response.headers.get("Retry-After"));
   throw new Refusal(response.status, detail ?? `error ${response.status}`, retrySeconds);

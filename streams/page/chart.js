@@ -32,7 +32,12 @@ export function trend(points) {
 export function sparkline(points) {
   const places = placed(points, 4, 116, 3, 25);
   const end = svg("circle", { cx: places.at(-1).x, cy: places.at(-1).y, r: 3 });
-  return svg("svg", { class: "spark", width: 120, height: 28, role: "img", "aria-label": trend(points) }, line(places), end);
+  return svg(
+    "svg",
+    { class: "spark", width: 120, height: 28, role: "img", "aria-label": trend(points) },
+    line(places),
+    end,
+  );
 }
 
 export function chart(points, width) {
@@ -69,6 +74,10 @@ function timeLabels(places) {
     const isNewDay = date && date !== previous.date;
     if (x - previous.x < LABEL_WIDTH || (!isNewDay && time === previous.time)) return null;
     previous = { x, date, time };
-    return svg("text", { x, y: HEIGHT - 8, "text-anchor": "middle", class: isNewDay && "date" }, isNewDay ? date : time);
+    return svg(
+      "text",
+      { x, y: HEIGHT - 8, "text-anchor": "middle", class: isNewDay && "date" },
+      isNewDay ? date : time,
+    );
   });
 }

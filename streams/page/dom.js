@@ -13,7 +13,15 @@ export const quiet = (...children) => html("p", { class: "quiet" }, children);
 export const empty = (title, ...advice) => html("div", { class: "empty" }, html("p", {}, title), quiet(advice));
 
 export const headings = (...titles) =>
-  html("thead", {}, html("tr", {}, titles.map((title) => html("th", { scope: "col" }, title))));
+  html(
+    "thead",
+    {},
+    html(
+      "tr",
+      {},
+      titles.map((title) => html("th", { scope: "col" }, title)),
+    ),
+  );
 
 /** A share, drawn beside its number, with a tick at `mark`. */
 export const bar = (share, mark) =>
@@ -57,7 +65,10 @@ function fill(element, attributes, children) {
 const isWanted = (value) => value !== false && value !== null && value !== undefined;
 
 const nodes = (children) =>
-  children.flat(Infinity).filter(isWanted).map((child) => (child instanceof Node ? child : new Text(child)));
+  children
+    .flat(Infinity)
+    .filter(isWanted)
+    .map((child) => (child instanceof Node ? child : new Text(child)));
 
 function patchChildren(parent, wanted) {
   const old = [...parent.childNodes];

@@ -1,11 +1,13 @@
 // A class, students by skills.
 
 import { draw, empty, html, named, onClick } from "./dom.js";
+import { flag, flagLegend } from "./episode.js";
 import { actAsGrid, keepingTabStop } from "./grid.js";
 import { classMean, figure, legend, mean, shade } from "./mastery.js";
-import { CONCERNS, byName, counted, inPercent, percent } from "./words.js";
+import { byName, counted, inPercent, percent } from "./words.js";
 
 const PAGE = 50;
+const MOST_LEVEL_HEADINGS = 8; // With more skills, their names are turned on end.
 const NAME = "name";
 const AVERAGE = "average";
 const SKILL = "skill:"; // Starts the key of a skill's column, so that no skill is taken for the two above.
@@ -25,8 +27,9 @@ export function update(changes) {
 
 /** Where there is no class to show. */
 export function explainAbsence(hasClasses) {
-  const advice = "A class appears as soon as your learning platform sends an answer that names it (its class_id).";
-  draw(body, hasClasses ? empty("Choose a class at the top.", "Its students and skills will be here.") : empty("No classes yet.", advice));
+  if (hasClasses) draw(body, empty("Choose a class at the top.", "Its students and skills will be here."));
+  else
+    draw(body, empty("No classes yet.", "A class appears once your learning platform sends an answer that names it."));
 }
 
 /** The students whose ids hold the text that is searched for. */
@@ -40,11 +43,11 @@ const averageOf = (student) => mean([...student.skills.values()].map((skill) => 
 /** Those with no figure in the column come last, either way up. */
 function sorted(students) {
   const { sortBy, direction } = state;
-  const named = students.toSorted((a, b) => byName(a.student_id, b.student_id));
-  if (sortBy === NAME) return direction > 0 ? named : named.reverse();
+  const listed = students.toSorted((a, b) => byName(a.student_id, b.student_id));
+  if (sortBy === NAME) return direction > 0 ? listed : listed.reverse();
   const valueOf = sortBy === AVERAGE ? averageOf : (student) => student.skills.get(sortBy.slice(SKILL.length))?.mastery;
-  const ranks = new Map(named.map((student) => [student, direction * (valueOf(student) ?? direction * 2)]));
-  return named.sort((a, b) => ranks.get(a) - ranks.get(b));
+  const ranks = new Map(listed.map((student) => [student, direction * (valueOf(student) ?? direction * 2)]));
+  return listed.sort((a, b) => ranks.get(a) - ranks.get(b));
 }
 
 function content() {
@@ -57,17 +60,27 @@ function content() {
   const columns = [heading(NAME, "Student"), heading(AVERAGE, "Average"), skills.map((s) => heading(SKILL + s, s))];
   const table = html(
     "table",
-    { role: "grid", "aria-labelledby": "heat-map-title", "aria-describedby": "heat-map-advice" },
+    {
+      class: skills.length > MOST_LEVEL_HEADINGS ? "wide" : "narrow",
+      role: "grid",
+      "aria-labelledby": "heat-map-title",
+      "aria-describedby": "heat-map-advice",
+    },
     html("thead", {}, html("tr", {}, columns), classRow(skills)),
-    html("tbody", {}, shown.map((student) => studentRow(student, skills))),
+    html(
+      "tbody",
+      {},
+      shown.map((student) => studentRow(student, skills)),
+    ),
   );
-  const advice = "Choose a heading to sort, or a square to see that student. The arrow keys move around.";
+  const advice = "Choose a heading to sort, or a square to see that student. Arrow keys work too.";
   return [
     html("p", { class: "legend quiet" }, legend()),
     html("div", { class: "scroller" }, table),
     html(
       "footer",
       {},
+      html("p", { class: "legend quiet" }, flagLegend()),
       html("p", { id: "heat-map-advice", class: "quiet" }, advice),
       students.length > PAGE && pager(first, shown.length, students.length),
     ),
@@ -94,12 +107,10 @@ function meanCell(value) {
 function studentRow(student, skills) {
   const { student_id: id } = student;
   const concern = state.concerns.get(id);
-  const { label, shape } = CONCERNS[concern] ?? {};
-  const flag = concern && html("span", { class: `flag ${concern}`, role: "img", "aria-label": label, title: label }, shape);
   return html(
     "tr",
     { "data-key": id, "data-student": id },
-    html("th", { scope: "row", tabindex: -1, title: id }, html("span", {}, named(id), flag)),
+    html("th", { scope: "row", tabindex: -1, title: id }, html("span", {}, named(id), concern && flag(concern))),
     meanCell(averageOf(student)),
     skills.map((skill) => skillCell(skill, student.skills.get(skill))),
   );
@@ -132,4 +143,6 @@ function rearrange(changes) {
 
 actAsGrid(body);
 onClick(body, "turn", (step) => rearrange({ page: state.page + Number(step) }));
-onClick(body, "sort", (key) => rearrange({ sortBy: key, direction: key === state.sortBy ? -state.direction : 1, page: 0 }));
+onClick(body, "sort", (key) =>
+  rearrange({ sortBy: key, direction: key === state.sortBy ? -state.direction : 1, page: 0 }),
+);

@@ -2,7 +2,7 @@
 
 import { draw, empty, html, named, onClick, quiet } from "./dom.js";
 import { describeEpisode } from "./episode.js";
-import { CONCERNS, ago, byName, concernsOf, isWorkingNow, unitOf } from "./words.js";
+import { CONCERNS, ago, byName, concernsOf, counted, isWorkingNow, unitOf } from "./words.js";
 
 const SHOWN_AT_FIRST = 6;
 const NEW_FOR_MS = 120_000;
@@ -59,7 +59,7 @@ function content() {
   return [
     students.length
       ? html("ul", { class: "cards" }, shown.map(card))
-      : empty("No one is flagged right now.", "A student who is struggling will appear here at once."),
+      : empty("No one is flagged right now.", "This list updates by itself as students work."),
     students.length > SHOWN_AT_FIRST &&
       html("button", more, state.showsAll ? "Show fewer" : `Show all ${students.length}`),
     state.reply.more && quiet("There are more than this list can hold. These were active most recently."),
@@ -68,8 +68,8 @@ function content() {
   ];
 }
 
-function card([studentId, episodes]) {
-  const [{ last_active: lastActive, class_id: classId }] = episodes;
+function card([studentId, [latest, ...others]]) {
+  const { last_active: lastActive, class_id: classId } = latest;
   return html(
     "li",
     { "data-key": studentId },
@@ -80,7 +80,8 @@ function card([studentId, episodes]) {
       isNew(studentId) && html("span", { class: "new" }, "New"),
       html("span", { class: "when" }, state.showsClass && classId && [named(classId), " · "], ago(lastActive)),
     ),
-    episodes.map(describeEpisode),
+    describeEpisode(latest),
+    others.length > 0 && quiet(`Also flagged on ${counted(others.length, "other piece")} of work.`),
   );
 }
 

@@ -20,8 +20,14 @@ let shown = null;
 function start() {
   visit?.abort();
   visit = new AbortController();
-  const load = () => get("classes").catch((error) => (error.status === 403 && token.get() ? null : Promise.reject(error)));
-  poll({ seconds: 10, signal: visit.signal, load, show: (reply) => (reply ? showClasses(reply) : signOut(CANNOT_READ)) });
+  const load = () =>
+    get("classes").catch((error) => (error.status === 403 && token.get() ? null : Promise.reject(error)));
+  poll({
+    seconds: 10,
+    signal: visit.signal,
+    load,
+    show: (reply) => (reply ? showClasses(reply) : signOut(CANNOT_READ)),
+  });
 }
 
 function signOut(reason) {
@@ -52,7 +58,10 @@ function showChosen() {
   const asked = new URLSearchParams(location.hash.slice(1)).get("class");
   const offered = [...classIds, EVERYONE];
   const chosen = [asked, shown || null, ...offered].find((id) => offered.includes(id));
-  draw(picker, offered.map((id) => html("option", { value: id, "data-key": id }, id || "All students")));
+  draw(
+    picker,
+    offered.map((id) => html("option", { value: id, "data-key": id }, id || "All students")),
+  );
   picker.value = chosen;
   if (chosen !== shown) view.watch(chosen || null);
   if (chosen === EVERYONE) explainAbsence(classIds.length > 0);

@@ -8,14 +8,15 @@ const ENOUGH_ANSWERS = 3;
 
 export const shade = (mastery) => `shade-${BAND_STARTS.findLastIndex((start) => inPercent(mastery) >= start)}`;
 
-export const figure = ({ mastery, answers }) => `${answers < ENOUGH_ANSWERS ? "~" : ""}${inPercent(mastery)}`;
+export const figure = ({ mastery, answers }, unit = "") =>
+  inPercent(mastery) + unit + (answers < ENOUGH_ANSWERS ? "?" : "");
 
 export function legend() {
   const range = (start, i) => `${start}–${(BAND_STARTS[i + 1] ?? 101) - 1}`;
   const bands = BAND_STARTS.map((start, i) => html("span", { class: `shade-${i}` }, range(start, i)));
   return [
     html("span", { class: "ramp" }, "Needs practice", html("span", {}, bands), "Secure"),
-    html("span", {}, `~ under ${ENOUGH_ANSWERS} problems, so a rough guess`),
+    html("span", {}, `? under ${ENOUGH_ANSWERS} problems so far`),
     html("span", {}, "– not tried"),
   ];
 }

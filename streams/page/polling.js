@@ -22,7 +22,6 @@ export async function untilVisible() {
 /**
  * Calls `show` with what `load` gives, every few seconds until `signal` aborts, and then empties the panel: one class's
  * figures never stand under another's name. Returns a function that asks for the next round early.
- * A 401 is announced on `window`, as "refused".
  */
 export function poll({ panel, seconds, signal, load, show }) {
   const [body, stale] = [".body", ".stale"].map((name) => panel?.querySelector(name));
@@ -48,8 +47,7 @@ export function poll({ panel, seconds, signal, load, show }) {
       return seconds;
     } catch (error) {
       if (signal.aborted) return 0;
-      if (error.status === 401) window.dispatchEvent(new Event("refused"));
-      else report(error);
+      report(error);
       if (!error.status) console.warn(error);
       return error.retrySeconds || RETRY_SECONDS;
     }

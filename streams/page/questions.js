@@ -22,7 +22,7 @@ function content() {
     return empty("Nothing to rank yet.", "A question is listed once it has been tried ten times.");
   }
   const scope = state.isOfClass ? "Among those that this class met lately. " : "";
-  const titles = headings("Question", "Skills", "Right first time", "Tries", "Typical time");
+  const titles = headings("Question", "Skills", "Right first time", "First tries", "Typical time");
   return [
     quiet(`${scope}The figures count every class. Choose a question to see its common wrong answers.`),
     html("div", { class: "scroller" }, html("table", { class: "plain" }, titles, state.questions.map(rows))),
@@ -52,7 +52,7 @@ function wrongAnswers({ answers, note }) {
   if (!answers) return note;
   if (!answers.length) return "No wrong answer has come from three students or more.";
   const item = ({ answer, times }) => html("li", {}, html("q", {}, named(answer)), ` ${counted(times, "time")}`);
-  return ["Common wrong answers:", html("ul", {}, answers.map(item))];
+  return ["Common wrong answers, on any try:", html("ul", {}, answers.map(item))];
 }
 
 onClick(body, "question", async (id) => {

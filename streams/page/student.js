@@ -64,14 +64,32 @@ function content() {
   const totals = `${student.right} of ${counted(student.answers, "problem")} right first time`;
   const titles = headings("Skill", "Mastery", "Right first time", "Lately");
   return [
-    quiet(student.classes.map((id) => [named(id), " · "]), totals, student.last_active && ` · last active ${ago(student.last_active)}`),
+    quiet(
+      student.classes.map((id) => [named(id), " · "]),
+      totals,
+      student.last_active && ` · last active ${ago(student.last_active)}`,
+    ),
     student.episodes.length > 0 &&
-      html("ul", { class: "cards", "data-key": "work" }, student.episodes.map((each) => html("li", {}, describeEpisode(each)))),
+      html(
+        "ul",
+        { class: "cards", "data-key": "work" },
+        student.episodes.map((each) => html("li", {}, describeEpisode(each))),
+      ),
     skills.length
       ? [
-          html("section", { "data-key": "history" }, html("h3", {}, "Mastery over time: ", named(state.skill)), overTime()),
+          html(
+            "section",
+            { "data-key": "history" },
+            html("h3", {}, "Mastery over time: ", named(state.skill)),
+            overTime(),
+          ),
           html("h3", {}, "Every skill, weakest first"),
-          html("table", { class: "plain skills", "data-key": "skills" }, titles, html("tbody", {}, skills.map(skillRow))),
+          html(
+            "table",
+            { class: "plain skills", "data-key": "skills" },
+            titles,
+            html("tbody", {}, skills.map(skillRow)),
+          ),
         ]
       : empty("No mastery to show.", "None of this student's questions named a skill."),
   ];
@@ -92,9 +110,17 @@ function overTime() {
 
 function answerRow({ mastery, answer }) {
   const when = answer.timestamp ? `${day(answer.timestamp)}, ${clock(answer.timestamp)}` : `Answer ${answer.number}`;
-  const how = answer.first_attempt ? "" : answer.hints ? `, after ${counted(answer.hints, "hint")}` : ", on a later try";
+  const how = answer.first_attempt
+    ? ""
+    : answer.hints
+      ? `, after ${counted(answer.hints, "hint")}`
+      : ", on a later try";
   const cells = [when, named(answer.question_id ?? "–"), (answer.correct ? "Right" : "Wrong") + how, percent(mastery)];
-  return html("tr", {}, cells.map((cell) => html("td", {}, cell)));
+  return html(
+    "tr",
+    {},
+    cells.map((cell) => html("td", {}, cell)),
+  );
 }
 
 function skillRow([skill, known]) {
@@ -104,7 +130,7 @@ function skillRow([skill, known]) {
     "tr",
     { "data-key": skill },
     html("th", { scope: "row" }, html("button", button, named(skill))),
-    html("td", {}, html("span", { class: `chip ${shade(known.mastery)}` }, `${figure(known)}%`)),
+    html("td", {}, html("span", { class: `chip ${shade(known.mastery)}` }, figure(known, "%"))),
     html("td", {}, `${known.right} of ${known.answers}`),
     html("td", {}, points ? sparkline(points) : "–"),
   );

@@ -22,15 +22,18 @@ export function update(changes) {
     tile("Students", classroom.students.length.toLocaleString("en")),
     tile("Active in the last 15 minutes", working.length.toLocaleString("en")),
     tile("Need help", needHelp ?? "…"),
-    tile("Weakest skill", weakest ? [named(weakest.skill), " ", html("small", {}, percent(weakest.mean))] : "–"),
+    tile(
+      "Weakest skill that most have tried",
+      weakest ? [named(weakest.skill), " ", html("small", {}, percent(weakest.mean))] : "–",
+    ),
   );
 }
 
 const tile = (title, value) => html("div", { class: "panel" }, html("dt", {}, title), html("dd", {}, value));
 
-/** Among those that half the class has tried: one student's bad start is not the class's weakness. */
+/** One student's bad start is not the class's weakness. */
 function weakestSkill({ students, skills }) {
-  const isCommon = (skill) => 2 * students.filter((student) => student.skills.has(skill)).length >= students.length;
+  const isCommon = (skill) => 2 * students.filter((student) => student.skills.has(skill)).length > students.length;
   const means = skills.filter(isCommon).map((skill) => ({ skill, mean: classMean(students, skill) }));
   return means.sort((a, b) => a.mean - b.mean)[0];
 }
