@@ -26,19 +26,22 @@ def compact_eagerly(cluster, kafka):
 
 
 def one_round(chaos, number):
-    """The broker is away while some of the workers are killed, and recovers while the others are."""
-    workers, node = chaos.workers, chaos.rng.randrange(3)
+    """In even rounds the workers live through the broker's death, and in odd ones they are killed while it is away."""
+    (one, other), node = chaos.rng.sample(chaos.workers, 2), chaos.rng.randrange(3)
     chaos.abort_input()
-    chaos.kill(workers[0])
+    chaos.wait_until_serving(one, other)
     chaos.kill_broker(node)
-    chaos.kill(workers[1])
+    if number % 2 == 0:
+        chaos.await_progress()
+    chaos.kill(one, then=f"crash={COMMIT_STEPS[number % len(COMMIT_STEPS)]}")
+    chaos.kill(other, wipe=number % 4 == 1)
     chaos.cluster.start(node)
-    chaos.kill(workers[0], wipe=number % 4 == 1)
-    chaos.kill(workers[1], fail_over=number % 4 == 2)
-    chaos.crash_at(workers[number % 2], COMMIT_STEPS[number % len(COMMIT_STEPS)])
+    chaos.await_crash(one)
+    chaos.kill(other, fail_over=number % 4 == 2)
     chaos.cluster.wait_until_ready()
+    chaos.kill(one, then="freeze=before-commit" if number % 4 == 3 else None)
     if number % 4 == 3:
-        chaos.freeze(workers[0])
+        chaos.await_freeze(one)
 
 
 def main():

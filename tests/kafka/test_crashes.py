@@ -15,14 +15,17 @@ def test_twenty_kills_a_frozen_worker_and_a_broker_restart_lose_and_repeat_nothi
     kafka = replace(kafka, partitions=4)
     first, second = workers = new_worker(kafka=kafka), new_worker(kafka=kafka)
     with Chaos(cluster, kafka, workers, seed=6, events_a_second=400) as chaos:
-        for turn in range(13):
-            chaos.kill(workers[turn % 2])
-        chaos.kill(second, wipe=True)
-        chaos.kill(first, fail_over=True)
+        for step in COMMIT_STEPS:
+            chaos.kill(first, then=f"crash={step}")
+            chaos.kill(second, wipe=step == "before-commit")
+            chaos.await_crash(first)
         chaos.abort_input()
-        for turn, step in enumerate(COMMIT_STEPS):
-            chaos.crash_at(workers[turn % 2], step)
-        chaos.freeze(second)
+        chaos.kill(second)
+        chaos.kill(first, fail_over=True)
+        chaos.kill(second)
+        chaos.kill(first)
+        chaos.kill(second, then="freeze=before-commit")
+        chaos.await_freeze(second)
         assert "fenced" in second.log
 
         chaos.wait_until_serving(first, second)

@@ -7,11 +7,16 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
+
+from kafka.errors import KafkaError
 
 from streams.kafka.topics import open_topics
 from tests.support import topics, verifier
 from tests.support.topics import wait_until
+
+PATIENCE_SECONDS = 400
 
 
 class Chaos:
@@ -33,23 +38,26 @@ class Chaos:
     def __exit__(self, error, *_):
         self._stop.set()
         if error is None:
-            self._load.result(300)
+            self._load.result(PATIENCE_SECONDS)
 
-    def supervise(self, *except_for):
+    def supervise(self):
         for worker in self.workers:
-            if worker not in except_for and not worker.is_running:
+            if worker.process.poll() not in (None, -signal.SIGKILL):
                 self.exits.append(worker.log.splitlines()[-1])
-                worker.start()
+                worker.start(fault=worker.fault)
 
-    def wait_until_serving(self, *workers, away=(), count=1):
+    def wait_until_serving(self, *workers, count=1):
         def are_serving():
-            self.supervise(*away)
+            self.supervise()
             return all(len(worker.partitions) >= count for worker in workers)
 
-        wait_until(are_serving, "workers to serve", 240)
+        wait_until(are_serving, "workers to serve", PATIENCE_SECONDS)
 
-    def kill(self, worker, wipe=False, fail_over=False):
-        """kill -9 at a random moment. With `fail_over`, it stays away until another has taken its partitions."""
+    def kill(self, worker, wipe=False, fail_over=False, then=None):
+        """kill -9 at a random moment, and a restart, with the fault `then`.
+
+        With `fail_over`, it stays away until another worker has taken its partitions.
+        """
         self.wait_until_serving(worker)
         time.sleep(self.rng.uniform(0.1, 0.8))
         worker.kill()
@@ -59,28 +67,41 @@ class Chaos:
             self.done["wiped folder"] += 1
         if fail_over:
             self._wait_for_failover(worker)
+        worker.start(fault=then)
+
+    def await_crash(self, worker):
+        """Of one that was started with the fault `crash`."""
+        wait_until(lambda: self.supervise() or not worker.is_running, "a crash", PATIENCE_SECONDS)
+        assert worker.process.returncode == -signal.SIGKILL, worker.log
+        self.done.update(["kill -9", worker.fault])
         worker.start()
 
-    def crash_at(self, worker, step):
-        """The worker is killed, and its next life ends with kill -9 at this step of a commit."""
-        worker.kill()
-        worker.start(fault=f"crash={step}")
-        wait_until(lambda: self.supervise(worker) or not worker.is_running, f"a crash {step}", 240)
-        if worker.process.returncode == -signal.SIGKILL:
-            self.done.update(["kill -9", f"crash {step}"])
-        else:
-            self.exits.append(worker.log.splitlines()[-1])
-        worker.start()
-
-    def freeze(self, worker):
-        """It stops with a transaction open, loses its partitions, wakes up and tries to commit."""
-        worker.kill()
-        worker.start(fault="freeze=before-commit")
-        wait_until(lambda: self.supervise() or worker.is_frozen, "a worker to freeze", 240)
+    def await_freeze(self, worker):
+        """One that was started with the fault `freeze` loses its partitions, wakes up and tries to commit."""
+        wait_until(lambda: self.supervise() or worker.is_frozen, "a worker to freeze", PATIENCE_SECONDS)
         self._wait_for_failover(worker)
         worker.process.send_signal(signal.SIGCONT)
-        worker.wait_to_say("starting again from the last commit")
+        worker.wait_to_say("starting again from the last commit", PATIENCE_SECONDS)
         self.done["freeze"] += 1
+
+    def await_progress(self):
+        """Until every partition has written more predictions."""
+
+        def ends():
+            self.supervise()
+            time.sleep(0.3)
+            # A client that is told of a broker that has just died raises.
+            with suppress(KafkaError), topics.Tail(self.kafka, "predictions") as predictions:
+                return predictions.ends()
+            return {}
+
+        before = wait_until(ends, "Kafka to answer", PATIENCE_SECONDS)
+
+        def have_grown():
+            now = ends()
+            return all(now.get(number, 0) > end + 20 for number, end in before.items())
+
+        wait_until(have_grown, "new predictions", PATIENCE_SECONDS)
 
     def kill_broker(self, node=0):
         self.cluster.kill(node)
@@ -94,12 +115,12 @@ class Chaos:
 
     def verify(self):
         """Call once the load has ended."""
-        topics.wait_until_drained(self.cluster, self.kafka, 300, meanwhile=self.supervise)
+        topics.wait_until_drained(self.cluster, self.kafka, PATIENCE_SECONDS, meanwhile=self.supervise)
         return topics.verify_topics(self.kafka, self.sent)
 
     def _wait_for_failover(self, worker):
         other = next(each for each in self.workers if each is not worker)
-        self.wait_until_serving(other, away=[worker], count=self.kafka.partitions)
+        self.wait_until_serving(other, count=self.kafka.partitions)
         self.done["failover"] += 1
 
     def _chunks(self):

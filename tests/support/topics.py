@@ -8,6 +8,7 @@ from collections import Counter
 
 from aiokafka import AIOKafkaProducer
 from kafka import KafkaConsumer, TopicPartition
+from kafka.errors import KafkaError
 from kafka.partitioner import murmur2
 
 from tests.support import verifier
@@ -129,7 +130,12 @@ def wait_until_drained(cluster, kafka, seconds=120, meanwhile=lambda: None):
 
     def is_drained():
         meanwhile()
-        offsets = admin.list_group_offsets(kafka.prefix)[kafka.prefix]
+        try:
+            offsets = admin.list_group_offsets(kafka.prefix)[kafka.prefix]
+        except KafkaError as error:  # A broker that has just started is still finding its coordinators.
+            if not error.retriable:
+                raise
+            return False
         done = {tp.partition: each.offset for tp, each in offsets.items()}
         return all(done.get(number, 0) >= end for number, end in actions.ends().items())
 

@@ -30,6 +30,7 @@ class Worker:
         self._env, self._log_start, self.process = {**os.environ, **(env or {})}, 0, None
 
     def start(self, *options, fault=None):
+        self.fault = fault
         command = [sys.executable, "-m", "tests.support.faults", fault] if fault else [MTLKT]
         with self._log.open("ab") as log:
             self._log_start = log.tell()
