@@ -1,6 +1,6 @@
 """The ASSISTments data sets, as published. Those of 2009, 2012 and 2015 have a row a problem; 2017, a row an action."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import polars as pl
@@ -105,7 +105,7 @@ def _parsers(source: Source, rows: Spool, places: Mapping[str, int]) -> dict[str
     return {field: special.get(field) or parser_for(source, rows, field) for field in places if field[0] != "_"}
 
 
-def _skill_table(rows: Spool, columns: list[str]) -> pl.DataFrame:
+def _skill_table(rows: Spool, columns: Sequence[str]) -> pl.DataFrame:
     """The skills that each spelling stands for. Teachers read them, so a skill goes by name where the file has one."""
     spellings = pl.concat(frame.unique(maintain_order=True) for frame in rows.only(*columns)).unique(
         maintain_order=True
