@@ -2,7 +2,7 @@
 BIN := .venv/bin
 UV := $(or $(shell command -v uv),.cache/uv/bin/uv)
 
-.PHONY: install demo lint test kafka bench soak
+.PHONY: install lock demo lint test kafka bench soak
 
 install: .venv/installed
 
@@ -10,9 +10,14 @@ install: .venv/installed
 	python3 -m venv .cache/uv
 	.cache/uv/bin/pip install --quiet uv
 
-.venv/installed: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --frozen
+.venv/installed: pyproject.toml requirements.lock | $(UV)
+	$(UV) venv --quiet --allow-existing .venv
+	$(UV) pip install --python .venv --constraint requirements.lock --editable . --group dev
 	touch $@
+
+lock: | $(UV)
+	$(UV) pip compile --quiet pyproject.toml --group dev --universal --no-annotate \
+		--custom-compile-command "make lock" --output-file requirements.lock
 
 demo: install
 	$(BIN)/mtlkt demo
