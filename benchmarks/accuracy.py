@@ -68,7 +68,8 @@ def measure(folder, scratch, options):
     bins = np.array_split(np.argsort(chances), 10)
     error = sum(abs(chances[part].sum() - labels[part].sum()) for part in bins) / len(log)
     print(
-        f"{folder.name}: AUC {roc_auc_score(labels, chances):.4f} over {len(log):,} rows, calibration error {error:.4f}; "
+        f"{folder.name}: AUC {roc_auc_score(labels, chances):.4f} over {len(log):,} rows, "
+        f"calibration error {error:.4f}; "
         f"train {trained[1]:.0f} s ({trained[0]:.0f} of CPU), "
         f"replay {len(log) / replayed[0]:,.0f} events a CPU second"
     )
