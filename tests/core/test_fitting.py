@@ -15,7 +15,7 @@ from trainer.fitting import FitSettings, TooLittleData, fit, is_validation
 from trainer.fitting.log import fold_all
 from trainer.fitting.scores import auc, calibration_error
 from trainer.fitting.tasks import GradNorm, choose_second_task
-from trainer.fitting.thresholds import NEVER, Warnings
+from trainer.fitting.thresholds import Warnings
 from trainer.simulator import School, simulate
 
 QUICK = FitSettings(epochs=1, risks=False, device="cpu")
@@ -195,11 +195,13 @@ def test_the_threshold_is_the_lowest_that_keeps_the_precision():
         np.arange(200) // 2, true.repeat(2), np.stack([peaks / 2, peaks], 1).ravel(), np.tile([5, 2], 100)
     )
 
-    assert warnings.threshold_for(0.5) == pytest.approx(0.41)  # 30 of the first 60.
+    # At 0.51, 30 of 50 come true, and their risks average 0.755. At 0.50, 30 of 51 and (38.25 - 0.5) / 51: 0.664.
+    promise = warnings.promise(0.67)
+    assert [promise[key] for key in ("threshold", "came_true", "precision")] == pytest.approx([0.51, 0.6, 0.6775])
     found = warnings.at(0.4075)  # The first rows of 19 episodes are over it too.
     assert (found["alerts"], found["precision"], found["recall"]) == (60, 0.5, 0.75)
     assert found["lead_problems"] == pytest.approx((19 * 5 + 11 * 2) / 30)
-    assert Warnings(np.arange(100), ~true, peaks, np.zeros(100)).threshold_for(0.9) == NEVER
+    assert Warnings(np.arange(100), ~true, peaks, np.zeros(100)).promise(0.9) is None
 
 
 def test_calibration_error_by_hand():

@@ -116,11 +116,9 @@ def choose_thresholds(
     rows: OpenRows, risks: np.ndarray, precision: float
 ) -> tuple[tuple[float, float], dict[str, Any]]:
     """The thresholds, and what each gave on these rows."""
-    thresholds = []
-    promises: dict[str, Any] = {}
-    for risk, name in enumerate(RISKS):
-        warnings = rows.warnings(risks, risk)
-        thresholds.append(warnings.threshold_for(precision))
-        never = {"reason": f"no threshold reaches a precision of {precision:g} on the validation students"}
-        promises[name] = never if thresholds[-1] == NEVER else warnings.at(thresholds[-1])
-    return (thresholds[0], thresholds[1]), promises
+    never = {"reason": f"no threshold reaches a precision of {precision:g} on the validation students"}
+    promises: dict[str, Any] = {
+        name: rows.warnings(risks, risk).promise(precision) or never for risk, name in enumerate(RISKS)
+    }
+    wheelspin, stopout = (promise.get("threshold", NEVER) for promise in promises.values())
+    return (wheelspin, stopout), promises

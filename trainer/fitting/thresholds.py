@@ -6,6 +6,7 @@ import numpy as np
 
 NEVER = 2.0
 MIN_ALERTS = 20  # Fewer say too little about the precision.
+CANDIDATES = 300
 
 
 @dataclass
@@ -19,8 +20,7 @@ class Warnings:
 
     def at(self, threshold: float) -> dict[str, float | None]:
         """What alerting at this threshold gives. The lead is the mean over the alerts that came true."""
-        over = (self.risks >= threshold).nonzero()[0]
-        alerts = over[np.unique(self.episodes[over], return_index=True)[1]]
+        alerts = self._alerts(threshold)
         hits = alerts[self.labels[alerts]]
         return {
             "threshold": float(threshold),
@@ -30,13 +30,25 @@ class Warnings:
             "lead_problems": float(self.leads[hits].mean()) if len(hits) else None,
         }
 
-    def threshold_for(self, precision: float) -> float:
-        _, firsts, episodes = np.unique(self.episodes, return_index=True, return_inverse=True)
-        peaks = np.zeros(len(firsts))
-        np.maximum.at(peaks, episodes, self.risks)
-        order = np.argsort(-peaks, kind="stable")
-        peaks, alerts = peaks[order], np.arange(1, len(order) + 1)
-        ends_a_tie = np.append(peaks[:-1] > peaks[1:], True)
-        good = (self.labels[firsts][order].cumsum() >= precision * alerts) & (alerts >= MIN_ALERTS) & (peaks > 0)
-        enough = (good & ends_a_tie).nonzero()[0]
-        return float(peaks[enough[-1]]) if len(enough) else NEVER
+    def promise(self, precision: float) -> dict[str, float | None] | None:
+        """The lowest threshold that reaches the precision, with what it gives; or None.
+
+        The lowest to reach it on a few hundred alerts has usually been lucky. So the precision that is promised lies
+        halfway between the share that came true and the mean of the alerts' own calibrated risks, which is steadier.
+        """
+        peaks = np.zeros(self.episodes.max(initial=0) + 1)
+        np.maximum.at(peaks, self.episodes, self.risks)
+        peaks = -np.sort(-peaks[peaks > 0])
+        if len(peaks) < MIN_ALERTS:
+            return None
+        for threshold in np.unique(peaks[np.geomspace(MIN_ALERTS, len(peaks), CANDIDATES).round().astype(int) - 1]):
+            alerts = self._alerts(threshold)
+            came_true = float(self.labels[alerts].mean())
+            if (promised := (came_true + float(self.risks[alerts].mean())) / 2) >= precision:
+                return self.at(threshold) | {"precision": promised, "came_true": came_true}
+        return None
+
+    def _alerts(self, threshold: float) -> np.ndarray:
+        """Each episode's first row at or over it."""
+        over = (self.risks >= threshold).nonzero()[0]
+        return over[np.unique(self.episodes[over], return_index=True)[1]]
