@@ -6,6 +6,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
+from statistics import mode
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
@@ -24,6 +25,7 @@ from streams.http.app import create_app
 from streams.http.events import Reply
 from streams.http.page import open_in_browser
 from streams.http.server import run_server, url_of
+from streams.monitoring.routes import monitor
 from trainer.logs.wire import Wire
 from trainer.simulator import School, simulate
 from trainer.store import ModelStore
@@ -49,13 +51,16 @@ def run(listener: socket.socket, open_page: bool) -> None:
         with open_service(store, Path(folder, "state")) as service:
             _catch_up(service.engine, past)
             url = url_of(listener)
-            page = f"{url}/#{urlencode({'class': events[len(past)].class_id})}"  # The class whose lesson is next.
+            busiest = mode(event.class_id for event in events[len(past) :][: 60 * EVENTS_A_SECOND])
+            page = f"{url}/#{urlencode({'class': busiest})}"
             notes.print(f"The teacher's page is at {page}", markup=False)
             notes.print("Each line is a reply from POST /v1/events. Ctrl-C stops it.\n")
             if open_page:
                 open_in_browser(page)
             lessons = partial(_hold_lessons, url, events[len(past) :], notes)
-            run_server(create_app(service, Wire()), listener, service.run, service.purge, lessons)
+            app = create_app(service, Wire())
+            monitor(app, service.vitals, service.watch, Path(folder, "state"))
+            run_server(app, listener, service.run, service.purge, lessons)
 
 
 def _train(events: list[Event], store: ModelStore, notes: Console) -> None:
