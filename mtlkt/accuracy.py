@@ -1,9 +1,21 @@
 """The latest predictions beside their answers. They are in memory only, and name nobody."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 LATEST = 10_000
 BINS = 1000
+
+
+class Observed(NamedTuple):
+    """What monitoring counts of a batch."""
+
+    actions: np.ndarray  # These three are for each event.
+    has_question: np.ndarray
+    question_count: np.ndarray  # 0 if nobody had met the question.
+    chances: np.ndarray  # These two are for each answer that the seed does not hold.
+    correct: np.ndarray
 
 
 class Scoreboard:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mtlkt import keys
-from mtlkt.accuracy import Scoreboard
+from mtlkt.accuracy import Observed, Scoreboard
 from mtlkt.alerts import in_time, raise_alerts
 from mtlkt.columns import Columns
 from mtlkt.errors import BadEvent, BadModel
@@ -37,6 +37,7 @@ class Batch:
     alerts: list[Alert] = field(default_factory=list)
     rows: Rows = field(default_factory=dict)
     repeats: dict[int, int] = field(default_factory=dict)  # A repeat's place among those given: its first sequence.
+    observed: Observed | None = None
 
 
 class Tracker(Reads):
@@ -118,14 +119,18 @@ class Tracker(Reads):
             over = np.array([[risk in kinds for risk in RISKS] for kinds in alerted])
         alerts = raise_alerts(events, folded, risks, over, self.model.name, arrivals)
         unseen = folded.answers[space.desk.slots["counted"][folded.answers] != 0]  # Not the training log again.
-        self.scoreboard.add(chances[unseen], space.columns.rows["correct"][unseen])
+        given, counters = space.columns.rows, folded.out.counters
+        graded = chances[unseen], given["correct"][unseen]
+        self.scoreboard.add(*graded)
+        observed = Observed(given["action"], counters["has_question"], counters["question_count"], *graded)
         pages = repeats.seal(space)
         rows = space.changes()
         rows |= (
             pages | absence.moved_timers(space, events) | at_risk.moved(space, events) | classes.joined(space, events)
         )
         rows |= bank.learnt(space.columns, events, table)
-        return Batch(events, _predictions(events, folded, chances, risks, self.model.name), alerts, rows)
+        predictions = _predictions(events, folded, chances, risks, self.model.name)
+        return Batch(events, predictions, alerts, rows, observed=observed)
 
     def close_absent(self, table: Table, now: float, until: float | None = None) -> Batch | None:
         """Close some of the episodes that students have left. Commit and call again, until there is nothing.

@@ -15,6 +15,8 @@ import typer
 
 log = logging.getLogger(__name__)
 
+METRICS_FILE = "metrics.prom"  # In the cache's folder.
+
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _FIRST_ROUND_SECONDS = 30  # The engine has the machine to itself while it starts.
 
@@ -43,6 +45,7 @@ def background_trainer(state: Path, models: str, every_seconds: float) -> Iterat
     arguments = [f"{delay}", "train", f"--state={state}", f"--every={every_seconds:f}s"]
     environment = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // 2)), **os.environ}
     environment["MTLKT_MODELS"] = models  # A URL may hold a password, and anyone can read a command line.
+    environment.pop("MTLKT_METRICS_PORT", None)  # The server passes its metrics on.
     lifeline, held = os.pipe()  # However this process ends, the kernel closes `held`, and the trainer sees that.
     stopping, running = threading.Event(), list[subprocess.Popen[bytes]]()
 

@@ -1,6 +1,5 @@
 """Options and output that several commands share."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,12 +18,6 @@ TokenOption = Annotated[
     str | None, typer.Option(metavar="TEXT", help="For --url. Better given as MTLKT_TOKEN.", show_default=False)
 ]
 PortOption = Annotated[int, typer.Option(min=0, max=65_535, metavar="N", help="With 0, any that is free.")]
-
-
-def start_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    for package in ("streams", "trainer"):
-        logging.getLogger(package).setLevel(logging.INFO)
 
 
 @contextmanager

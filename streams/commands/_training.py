@@ -1,5 +1,6 @@
 """What `mtlkt train` does once its options are checked."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,11 +17,14 @@ from mtlkt.columns import Columns
 from mtlkt.errors import MtlktError
 from streams.commands._logs import Logs
 from streams.kafka.settings import KafkaSettings
+from streams.monitoring.rounds import MeasuredTrainer, RoundMetrics
 from streams.periodic import cache_folder
 from trainer.fitting.settings import FitSettings
 from trainer.periodic.cache import LogCache
 from trainer.periodic.rounds import Limits, PeriodicTrainer
 from trainer.store import Card, ModelStore, Superseded
+
+log = logging.getLogger(__name__)
 
 _KAFKA_CACHE_SECONDS = 86_400  # Half the time for which the log topic keeps a tombstone.
 
@@ -59,6 +63,20 @@ def periodic_trainer(
 
         return PeriodicTrainer(EmbeddedLog(state), store, LogCache(cache_folder(state)), limits, settings)
     raise MtlktError("give a log's files, or a service's log with --state or --kafka")
+
+
+def measured(
+    trainer: PeriodicTrainer, every: float, host: str, port: int | None, tokens: Path | None
+) -> PeriodicTrainer:
+    metrics = RoundMetrics(every)
+    if port is not None:
+        from streams.http.server import listen, url_of
+        from streams.http.tokens import Tokens
+
+        listener = listen(host, port, has_tokens=tokens is not None)
+        metrics.serve(listener, Tokens(tokens) if tokens else None)
+        log.info("metrics are at %s/metrics", url_of(listener))
+    return MeasuredTrainer(**vars(trainer), metrics=metrics)
 
 
 def one_round(trainer: PeriodicTrainer) -> None:

@@ -11,9 +11,9 @@ from streams.commands._options import (
     ModelsOption,
     PortOption,
     StateOption,
-    start_logging,
 )
 from streams.kafka.settings import KafkaSettings
+from streams.monitoring.logs import start_logging
 from streams.periodic import parse_interval
 
 

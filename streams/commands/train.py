@@ -7,8 +7,9 @@ import typer
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
 from streams.commands._logs import NO_LOGS, Logs, takes_logs
-from streams.commands._options import DEFAULT_MODELS, ModelsOption, start_logging
+from streams.commands._options import DEFAULT_MODELS, ModelsOption
 from streams.kafka.settings import KafkaSettings
+from streams.monitoring.logs import start_logging
 from streams.periodic import parse_interval
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,11 @@ def train(
     ] = None,
     least_new_events: Annotated[int | None, _option("Rounds", "N", "With fewer, a round is skipped.", "2000")] = None,
     most_events: Annotated[int | None, _option("Rounds", "N", "A larger log is sampled.", "1000000")] = None,
+    metrics_port: Annotated[
+        int | None, _option("Metrics", "N", "With --every, serve /metrics here.", min=0, max=65_535)
+    ] = None,
+    host: Annotated[str, _option("Metrics", "ADDRESS", "Any but loopback needs --tokens.", True)] = "127.0.0.1",
+    tokens: Annotated[Path | None, _option("Metrics", "FILE", "Who may read them, in TOML.")] = None,
 ) -> None:
     """Fit a version and put it in use: from files, or from the log of a service (--state or --kafka)."""
     from mtlkt.rules import EpisodeRules
@@ -66,6 +72,7 @@ def train(
     trainer = _training.periodic_trainer(kafka, state, store, limits, choices)
     start_logging()
     if every:
+        trainer = _training.measured(trainer, every, host, metrics_port, tokens)
         # Erasures reach a Kafka trainer's cache only through the log. An embedded log costs more to open.
         train_every(trainer, every, 60 if kafka else 300, lambda result: log.info("trainer: %s", result))
     _training.one_round(trainer)

@@ -49,7 +49,7 @@ class AnsweringService(Service):
         self.alerts = LoggedAlerts(state)
 
     async def ask(self, query: Query[Reply]) -> Reply:
-        self._watch.swap(self.engine.tracker)  # As the next answer would.
+        self.watch.swap(self.engine.tracker)  # As the next answer would.
         return query.ask(self.engine.tracker.source([self._state.table], time.time()))
 
     async def erase(self, student_id: str) -> Receipt:

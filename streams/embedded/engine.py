@@ -13,6 +13,8 @@ from streams.embedded.erasing import settle
 from streams.embedded.state import Said, State
 from streams.engine import Answers, Identity
 from streams.erasure import Ledger
+from streams.monitoring.flow import Stopwatch
+from streams.monitoring.tally import COMMITTED
 from trainer.store import ModelStore
 
 log = logging.getLogger(__name__)
@@ -37,10 +39,14 @@ class EmbeddedEngine:
 
     def track(self, events: list[Event], now: float) -> Answers:
         """One prediction for each event. A repeat gets what its original got."""
+        stopwatch = Stopwatch()
         batch = self.tracker.process(events, self.storage.table, now)
+        stopwatch.lap("track")
         # Crash here: nothing has changed, and the sender has no answer.
         if batch.events:
             self.storage.commit(batch, now)
+            stopwatch.lap("commit")
+        COMMITTED.add(batch)
         # Crash here: all of it has changed. The sender has no answer, sends again, and gets what the log holds.
         return self._with_repeats(events, batch) if batch.repeats else Answers(batch.predictions, batch.alerts)
 
@@ -50,6 +56,7 @@ class EmbeddedEngine:
         if batch is None:
             return None
         self.storage.commit(batch, now)
+        COMMITTED.add(batch)
         return batch.alerts
 
     def _with_repeats(self, events: list[Event], batch: Batch) -> Answers:

@@ -16,7 +16,8 @@ from streams.http.app import create_app
 from streams.http.server import run_server, url_of
 from streams.http.tokens import Tokens
 from streams.model_watch import ModelWatch
-from streams.periodic import background_trainer
+from streams.monitoring.routes import monitor
+from streams.periodic import METRICS_FILE, background_trainer, cache_folder
 from trainer.logs.wire import Wire
 from trainer.store import ModelStore
 
@@ -45,4 +46,8 @@ def run(
     """Serve until SIGINT or SIGTERM, or raise what went wrong."""
     with open_service(store, folder) as service, background_trainer(folder, store.location, train_every):
         log.info("listening at %s", url_of(listener))
-        run_server(create_app(service, wire, tokens), listener, service.run, service.purge)
+        app = create_app(service, wire, tokens)
+        monitor(
+            app, service.vitals, service.watch, folder, cache_folder(folder) / METRICS_FILE if train_every else None
+        )
+        run_server(app, listener, service.run, service.purge)

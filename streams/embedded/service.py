@@ -11,11 +11,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from mtlkt.events import Event
 from mtlkt.records import Alert, Prediction
 from streams.embedded.engine import EmbeddedEngine
 from streams.engine import BATCH_EVENTS, Answers, Overloaded, Unavailable
 from streams.model_watch import ModelWatch
+from streams.monitoring.tally import COMMITTED
+from streams.monitoring.vitals import Vitals
 
 MAX_WAITING_EVENTS = 50_000
 ABSENCE_CHECK_SECONDS = 5.0
@@ -26,23 +30,33 @@ _STOPPED = "the engine has stopped: send these events again, with the same ids, 
 class _Request(NamedTuple):
     events: list[Event]
     reply: asyncio.Future[Answers]
+    arrived: float
 
 
 class Service:
     def __init__(self, engine: EmbeddedEngine, watch: ModelWatch, clock: Callable[[], float] = time.time) -> None:
-        self.engine = engine
-        self._watch, self._clock = watch, clock
+        self.engine, self.watch, self._clock = engine, watch, clock
         self._waiting: deque[_Request] = deque()
         self._waiting_events = 0
         self._arrival = asyncio.Event()
         self._stopped = False
+        self._came_round = time.monotonic()
+
+    def vitals(self) -> Vitals:
+        now = time.monotonic()
+        return Vitals(
+            unready="the engine has stopped" if self._stopped else None,
+            silent_seconds=now - self._came_round,
+            lag_records=self._waiting_events,
+            lag_seconds=now - self._waiting[0].arrived if self._waiting else 0.0,
+        )
 
     async def submit(self, events: list[Event]) -> Answers:
         if self._stopped:
             raise Unavailable(_STOPPED)
         if self._waiting_events + len(events) > MAX_WAITING_EVENTS:
             raise Overloaded(f"{self._waiting_events:,} events are waiting: send these again shortly")
-        request = _Request(events, asyncio.get_running_loop().create_future())
+        request = _Request(events, asyncio.get_running_loop().create_future(), time.monotonic())
         self._waiting.append(request)
         self._waiting_events += len(events)
         self._arrival.set()
@@ -53,7 +67,7 @@ class Service:
         try:
             while True:
                 await self._serve_until(time.monotonic() + ABSENCE_CHECK_SECONDS)
-                self._watch.swap(self.engine.tracker)
+                self.watch.swap(self.engine.tracker)
                 # Only when caught up: a waiting event may be the one that shows a student to be present.
                 while not self._waiting and self.engine.close_absent(self._clock()) is not None:
                     await self._commit_all()
@@ -73,9 +87,10 @@ class Service:
     async def _commit_all(self) -> None:
         await asyncio.sleep(0)  # Let in the requests that arrived during the last commit.
         while self._waiting:
-            self._watch.swap(self.engine.tracker)
+            self.watch.swap(self.engine.tracker)
             self._commit(self._next_group())
             await asyncio.sleep(0)
+        self._came_round = time.monotonic()
         self._arrival.clear()
 
     def _next_group(self) -> list[_Request]:
@@ -91,8 +106,9 @@ class Service:
 
     def _commit(self, group: list[_Request]) -> None:
         answers = self.engine.track([event for request in group for event in request.events], self._clock())
-        start = 0
-        for events, reply in group:
+        start, self._came_round = 0, time.monotonic()
+        for events, reply, arrived in group:
+            COMMITTED.add_delays(np.full(len(events), self._came_round - arrived))
             self._waiting.popleft()
             self._waiting_events -= len(events)
             predictions = answers.predictions[start : start + len(events)]

@@ -10,6 +10,7 @@ from mtlkt.events import decode_event
 from mtlkt.records import Alert, Prediction
 from streams.engine import Engine
 from streams.http.bodies import json_reply, read_records
+from streams.monitoring import flow
 from trainer.logs.wire import Wire
 
 
@@ -34,14 +35,17 @@ def router(engine: Engine, wire: Wire) -> APIRouter:
         try:
             records = await read_records(request)
         except BadEvent as error:
+            flow.count_rejected([error.field])
             return json_reply(Reply([], [], [Refusal(0, error.field, str(error))]), 422)
-        now = time.time()
+        now, stopwatch = time.time(), flow.Stopwatch()
         events, rejected = [], []
         for index, record in enumerate(records):
             try:
                 events.append(decode_event(record, now))
             except BadEvent as error:
                 rejected.append(Refusal(index, error.field, str(error)))
+        stopwatch.lap("decode")
+        flow.count_rejected(refusal.field for refusal in rejected)
         if not events:
             return json_reply(Reply([], [], rejected), 422)
         wire.tag(events)

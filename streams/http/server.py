@@ -74,12 +74,8 @@ class _Server(uvicorn.Server):
                 signal.signal(stop, handler)
 
 
-def run_server(app: FastAPI, listener: socket.socket, *jobs: Callable[[], Awaitable[None]]) -> None:
-    """Serve, beside these jobs, until SIGINT, SIGTERM or the end of a job, whose error is then raised.
-
-    Requests in hand are answered before the jobs are cancelled, and the jobs are given time to tidy up.
-    """
-    config = uvicorn.Config(
+def configure(app: FastAPI) -> uvicorn.Config:
+    return uvicorn.Config(
         app,
         log_config=None,
         log_level="warning",
@@ -90,6 +86,14 @@ def run_server(app: FastAPI, listener: socket.socket, *jobs: Callable[[], Awaita
         server_header=False,
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
+
+
+def run_server(app: FastAPI, listener: socket.socket, *jobs: Callable[[], Awaitable[None]]) -> None:
+    """Serve, beside these jobs, until SIGINT, SIGTERM or the end of a job, whose error is then raised.
+
+    Requests in hand are answered before the jobs are cancelled, and the jobs are given time to tidy up.
+    """
+    config = configure(app)
     server = _Server(config)
 
     async def serve() -> None:

@@ -10,6 +10,7 @@ from mtlkt.errors import BadEvent
 from streams.engine import Engine
 from streams.http.bodies import MAX_RECORDS, json_reply, read_records
 from streams.http.events import Refusal, Reply
+from streams.monitoring import flow
 from trainer.logs.wire import Wire
 
 _log = logging.getLogger(__name__)
@@ -40,9 +41,10 @@ def router(engine: Engine, wire: Wire) -> APIRouter:
         try:
             records = await read_records(request)
         except BadEvent as error:
+            flow.count_rejected([error.field])
             return json_reply(SourceReply([], [], [Refusal(0, error.field, str(error))], {}), 400)
         events, rejected, skipped = [], [], Counter[str]()
-        now, entries = time.time(), 0
+        now, entries, stopwatch = time.time(), 0, flow.Stopwatch()
         for record in records:
             decoded = wire.decode(input_format, record, now)
             events += decoded.events
@@ -51,8 +53,12 @@ def router(engine: Engine, wire: Wire) -> APIRouter:
             entries += len(decoded.events) + len(decoded.refused) + decoded.skipped.total()
             if entries > MAX_RECORDS:
                 raise HTTPException(413, f"a request may hold {MAX_RECORDS:,} records at most")
-        if rejected:  # No person reads the reply to a forwarder.
-            _log.warning("%s: refused %d of %d records: %r", input_format, len(rejected), entries, rejected[0].reason)
+        stopwatch.lap("decode")
+        flow.count_rejected(refusal.field for refusal in rejected)
+        flow.SKIPPED.inc(skipped.total())
+        if rejected:  # No person reads the reply to a forwarder. The reason itself may quote the record.
+            fault = rejected[0].field or "its form"
+            _log.warning("%s: refused %d of %d records, the first for %s", input_format, len(rejected), entries, fault)
         if not events:
             return json_reply(SourceReply([], [], rejected, skipped), 400 if rejected and not skipped else 200)
         answers = await engine.submit(events)

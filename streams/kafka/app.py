@@ -19,6 +19,7 @@ from streams.kafka.consumer import FAUST_LOG, SESSION_SECONDS, BatchConsumer, Ba
 from streams.kafka.engine import Arrivals, KafkaEngine
 from streams.kafka.erasing import drop_unused_folders
 from streams.kafka.headers import stop_reading_headers
+from streams.monitoring.vitals import Vitals
 
 log = logging.getLogger(__name__)
 for library in ("faust", "mode"):
@@ -27,6 +28,7 @@ for library in ("faust", "mode"):
 Epoch = tuple[int, int, int]
 
 _SILENCE_SECONDS = 5
+_BATCH_BYTES = 16 << 20
 _MOST_REFUSALS = 3
 _LEASE_SECONDS = SESSION_SECONDS - 2  # The group gives a silent member's partitions away only after its session.
 # These pass by themselves: the broker is away, or the partitions have another owner.
@@ -49,12 +51,15 @@ class Batch:
 
     @property
     def is_full(self) -> bool:
-        return not self.taken.is_set() and sum(map(len, self.arrivals.records.values())) >= BATCH_EVENTS
+        count = sum(map(len, self.arrivals.records.values()))
+        return not self.taken.is_set() and (count >= BATCH_EVENTS or self.arrivals.size >= _BATCH_BYTES)
 
     def extend(self, more: Arrivals) -> None:
         for number, records in more.records.items():
             self.arrivals.records.setdefault(number, []).extend(records)
+        self.arrivals.size += more.size
         self.arrivals.positions, self.arrivals.caught_up = more.positions, more.caught_up
+        self.arrivals.ends = more.ends
 
 
 class App(faust.App):
@@ -86,6 +91,8 @@ class App(faust.App):
         self.ended: asyncio.Future[BaseException | None] = asyncio.Future()
         self.busy = asyncio.Lock()  # Held while the engine works.
         self._batch: Batch | None = None  # The latest, taken or not.
+        self._in_hand: Batch | None = None
+        self._came_round = time.monotonic()
         self._lease: tuple[Epoch | None, float] = None, 0.0  # Until when no other worker can have our partitions.
         self._setbacks = self._refusals = 0
         self._owned_in = -1  # The group's generation in which the open partitions were last known to be ours.
@@ -119,6 +126,26 @@ class App(faust.App):
         """Each partition's worker, as of the last assignment that we heard of."""
         workers = self.assignor.external_topics_metadata()  # type: ignore[attr-defined]
         return {number: url for url, topics in workers.items() for numbers in topics.values() for number in numbers}
+
+    def vitals(self) -> Vitals:
+        """With partitions, a batch comes round twice a second, if only an empty one. A restore is not silence."""
+        engine, served = self.engine, len(self.serving)
+        is_due = self._in_hand is not None or (self.is_settled and bool(engine.partitions))
+        if not self.is_settled:
+            unready = f"restoring: {engine.restored:.0%}" if engine.restored < 1 else "waiting for its partitions"
+        elif served < len(engine.partitions) or time.time() - engine.statistics.heard_at > _LEASE_SECONDS:
+            unready = "Kafka is silent"
+        else:
+            unready = None
+        return Vitals(
+            unready,
+            time.monotonic() - self._came_round if is_due else 0.0,
+            *engine.lag([batch.arrivals for batch in (self._in_hand, self._batch) if batch]),
+            partitions=engine.topics.partitions,
+            served=served,
+            restored=engine.restored,
+            rebalances=self.rebalancing_count,
+        )
 
     def end(self, cause: BaseException | None = None) -> None:
         if not self.ended.done():
@@ -157,9 +184,12 @@ class App(faust.App):
             async with self.busy:
                 batch.taken.set()
                 if batch.epoch == self.epoch and not self.ended.done():
+                    self._in_hand = batch
                     with self._guarded():
                         await self.engine.process(batch.arrivals)
-                        self._refusals *= not batch.arrivals.records
+                        if batch.arrivals.records:
+                            self._refusals = 0
+                    self._in_hand, self._came_round = None, time.monotonic()
 
     async def _fetch(self, epoch: Epoch) -> Arrivals | None:
         try:
@@ -193,7 +223,7 @@ class App(faust.App):
         self._owned_in = epoch[1]
         starts = await self.engine.take_over(assigned)
         await self.group.ask(self.group.move_to(starts))
-        self._batch = Batch(epoch, Arrivals())
+        self._batch, self._came_round = Batch(epoch, Arrivals()), time.monotonic()
         self._batch.taken.set()
         await self._publish_offsets()
         log.info("serving partitions %s", sorted(assigned))

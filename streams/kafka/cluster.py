@@ -24,6 +24,7 @@ from streams.kafka.homes import homes
 from streams.kafka.peers import Peers
 from streams.kafka.publisher import Publisher
 from streams.kafka.topics import Topics
+from streams.monitoring.vitals import Vitals
 
 _decode_alert = Decoder(Alert).decode
 _CLIENTS_AT_ONCE = 4  # Of each kind that a request makes for itself.
@@ -70,6 +71,9 @@ class Cluster:
         self.alerts = AlertsTopic(topics)
         self.app: App | None = None
 
+    def vitals(self) -> Vitals:
+        return self.app.vitals() if self.app else Vitals("starting", partitions=self._topics.partitions, served=0)
+
     async def submit(self, events: list[Event]) -> Answers:
         return await self._publisher.submit(events)
 
@@ -87,11 +91,12 @@ class Cluster:
                 if number not in owners:
                     raise Unavailable(f"partition {number} is moving, or two workers --advertise the same address")
                 others[owners[number]].append(number)
-        parts = self.read(query, own) if own else []
+        parts = {own[0]: self.read(query, own)} if own else {}
         if others:
-            for theirs in await finish_all(self._peers.parts(url, query, its) for url, its in others.items()):
-                parts += theirs
-        return query.merge(parts)
+            told = await finish_all(self._peers.parts(url, query, its) for url, its in others.items())
+            parts.update(zip((its[0] for its in others.values()), told, strict=True))
+        # In one order, whoever was asked: partitions can disagree, as on a question's skills.
+        return query.merge([part for first in sorted(parts) for part in parts[first]])
 
     def read(self, query: Query[Any], numbers: list[int]) -> list[Any]:
         """The parts from these partitions, if this worker is sure that they are its own."""

@@ -94,6 +94,8 @@ class GroupThread(driver.AIOKafkaConsumerThread):
                 (kafka.last_poll_timestamp(tp) or 0) > fresh and position >= kafka.last_stable_offset(tp)
                 for tp, position in positions.items()
             ),
+            sum(len(each.value or b"") + len(each.key or b"") for records in fetched.values() for each in records),
+            {tp.partition: kafka.last_stable_offset(tp) or 0 for tp in positions},
         )
 
     async def stay(self) -> None:

@@ -5,9 +5,11 @@ import logging
 import time
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from aiokafka import TopicPartition
 
 from mtlkt import Tracker
@@ -23,11 +25,14 @@ from streams.kafka.settings import Topic
 from streams.kafka.statistics import SharedStatistics
 from streams.kafka.topics import Topics
 from streams.model_watch import ModelWatch
+from streams.monitoring import flow
+from streams.monitoring.tally import COMMITTED
 
 log = logging.getLogger(__name__)
 
 CHORE_SECONDS = 2.0
 _RESTORES_AT_ONCE = 8
+_stamp = attrgetter("timestamp")  # In milliseconds.
 
 
 @dataclass
@@ -37,6 +42,8 @@ class Arrivals:
     records: dict[int, list[Any]] = field(default_factory=dict)
     positions: dict[int, int] = field(default_factory=dict)  # Past markers and aborted records too.
     caught_up: bool = False  # Kafka had nothing more for any of our partitions.
+    size: int = 0  # Of the records, in bytes.
+    ends: dict[int, int] = field(default_factory=dict)  # Of what can be read, as last heard.
 
 
 class KafkaEngine:
@@ -57,13 +64,33 @@ class KafkaEngine:
         self.statistics = SharedStatistics(topics, folder / f"statistics-{topics.ids['statistics']}", tracker)
         self.partitions: dict[int, Partition] = {}
         self._chores_at = time.monotonic()
+        self._restoring: dict[int, Partition | None] = {}  # All that the latest assignment added. None waits its turn.
+
+    @property
+    def restored(self) -> float:
+        shares = [partition.restored if partition else 0.0 for partition in self._restoring.values()]
+        return sum(shares) / len(shares) if shares else 1.0
+
+    def lag(self, fetched: list[Arrivals]) -> tuple[int, float]:
+        """The offsets that are not committed, and the age in seconds of the oldest such record among these."""
+        done = {number: partition.next_input for number, partition in self.partitions.items()}
+        ends = {number: end for arrivals in fetched for number, end in arrivals.ends.items() if number in done}
+        stamps = [
+            records[0].timestamp / 1000
+            for arrivals in fetched
+            for number, records in arrivals.records.items()
+            if number in done and records[-1].offset >= done[number]
+        ]
+        now = time.time()
+        return sum(max(0, end - done[number]) for number, end in ends.items()), now - min([now, *stamps])
 
     async def take_over(self, numbers: Set[int]) -> dict[int, int]:
         """Own exactly these partitions, and return where to read on. It may be cancelled."""
         self.release(self.partitions.keys() - numbers)
+        self._restoring = dict.fromkeys(sorted(numbers - self.partitions.keys()))
         await self.statistics.caught_up.wait()
         turn = asyncio.Semaphore(_RESTORES_AT_ONCE)
-        await finish_all(self._open(number, turn) for number in sorted(numbers - self.partitions.keys()))
+        await finish_all(self._open(number, turn) for number in self._restoring)
         return await self._starts()
 
     def release(self, numbers: Set[int]) -> None:
@@ -94,6 +121,7 @@ class KafkaEngine:
 
     async def _apply(self, partition: Partition, records: list[Any], next_input: int) -> None:
         """An erasure has a transaction of its own, between those of the events before it and after it."""
+        assert records[0].offset >= partition.next_input, "the consumer was not moved to the table's offset"
         start = 0
         for place in self._eraser.places(records):
             if start < place:
@@ -103,11 +131,19 @@ class KafkaEngine:
         await self._track(partition, records[start:], next_input)
 
     async def _track(self, partition: Partition, records: list[Any], next_input: int) -> None:
-        now = time.time()
-        events, forwards, rejected = self.intake.sort(partition.number, records, now)
+        now, stopwatch = time.time(), flow.Stopwatch()
+        events, forwards, rejected, faults, skipped = self.intake.sort(partition.number, records, now)
+        stopwatch.lap("decode")
         batch = self.tracker.process(events, partition.table, now)
+        stopwatch.lap("track")
         await partition.commit({**_outputs(batch, now), "rejected": rejected}, forwards, batch.rows, next_input)
+        stopwatch.lap("commit")
         self.statistics.changed(partition.number, batch.rows)
+        COMMITTED.add(batch)
+        COMMITTED.add_delays(time.time() - np.fromiter(map(_stamp, records), np.float64, len(records)) / 1000)
+        flow.count_rejected(faults)
+        flow.SKIPPED.inc(skipped)
+        flow.FORWARDED.inc(sum(map(len, forwards.values())))
 
     async def _chores(self, partition: Partition, arrivals: Arrivals, seconds: float) -> None:
         # Or the expiry of a marker that follows the last event would look like lost input.
@@ -117,6 +153,7 @@ class KafkaEngine:
         now, until = time.time(), time.monotonic() + CHORE_SECONDS / 2
         while arrivals.caught_up and (batch := self.tracker.close_absent(partition.table, now)):
             await partition.commit(_outputs(batch, now), {}, batch.rows, partition.next_input)
+            COMMITTED.add(batch)
             if time.monotonic() > until:
                 break
         await self._eraser.purge(partition)
@@ -125,7 +162,7 @@ class KafkaEngine:
 
     async def _open(self, number: int, turn: asyncio.Semaphore) -> None:
         async with turn:
-            partition = Partition(self.topics, number, self.folder / str(number))
+            partition = self._restoring[number] = Partition(self.topics, number, self.folder / str(number))
             try:
                 await partition.open()
                 await self._eraser.settle(partition)

@@ -31,6 +31,7 @@ from streams.kafka.publisher import Publisher
 from streams.kafka.settings import KafkaSettings
 from streams.kafka.topics import NoTopics, Topics, Unreachable, open_topics
 from streams.model_watch import ModelWatch
+from streams.monitoring.routes import monitor
 from trainer.logs.wire import Wire
 from trainer.store import ModelStore
 
@@ -77,9 +78,11 @@ def run(
             await peers.close()
             await disposed()
 
+        log.info("predicting with %s", watch.model.name)
         log.info("listening at %s, for the topics %s.* at %s", url_of(listener), settings.prefix, settings.servers)
         http = create_app(cluster, wire, tokens)
         http.include_router(peers.router(cluster.read))
+        monitor(http, cluster.vitals, watch, state)
         run_server(http, listener, work)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from streams.kafka.clients import Records, dispose, finish_all, new_producer, send_records
 from streams.kafka.settings import KafkaSettings, Topic
+from streams.monitoring.flow import ABORTS
 
 # The changelog row that holds the next offset of the actions topic. It is the last row of each of its transactions.
 NEXT_INPUT = b"\xffinput"
@@ -37,10 +38,11 @@ class Writer:
         topic, producer = self._settings.topic, self._producer
         sends = [(topic(name), self._number, rows) for name, rows in records.items()]
         sends += [(topic("actions"), home, rows) for home, rows in (forwards or {}).items()]
-        async with asyncio.timeout(COMMIT_SECONDS):  # aiokafka would retry for ever.
-            await producer.begin_transaction()
-            offsets = await finish_all(send_records(producer, *send) for send in sends)
-            await producer.commit_transaction()
+        with ABORTS.count_exceptions():
+            async with asyncio.timeout(COMMIT_SECONDS):  # aiokafka would retry for ever.
+                await producer.begin_transaction()
+                offsets = await finish_all(send_records(producer, *send) for send in sends)
+                await producer.commit_transaction()
         return dict(zip(records, offsets, strict=False))
 
     def close(self) -> None:
