@@ -102,7 +102,12 @@ def cluster(bench, traffic, student_ids, size):
     kafka = bench.new_topics(PARTITIONS)
     fill_changelog(kafka, by_partition(bench.folder / "state", student_ids, PARTITIONS))
     workers = [bench.new_worker(kafka, bench.models).start() for _ in range(size)]
-    wait_until(lambda: all(len(worker.partitions) == PARTITIONS // size for worker in workers), "the restore", 900)
+
+    def have_restored():
+        assert all(worker.is_running for worker in workers), [worker.log for worker in workers]
+        return all(len(worker.partitions) == PARTITIONS // size for worker in workers)
+
+    wait_until(have_restored, "the restore", 900)
     for worker in workers:
         wait_until_idle(worker)
 

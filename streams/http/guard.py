@@ -66,7 +66,7 @@ class Guard:
                 message["headers"] = [*message["headers"], *_ALWAYS, *[(b"cache-control", b"no-store")] * bool(needed)]
             await send(message)
 
-        is_counted, size = path not in (STREAM, "/healthz", "/readyz"), _size(headers)
+        is_counted, size = path not in (STREAM, "/healthz", "/readyz", "/metrics"), _size(headers)
         try:
             self._require_own_site(headers, is_open=needed is None)
             if needed:
@@ -80,12 +80,16 @@ class Guard:
             )
         if not (is_counted and needed):  # A caller with no token can hold no place.
             return await self._app(connection, receive, send_guarded)
-        self._requests, self._bytes = self._requests + 1, self._bytes + size
+        self._hold(1, size)
         try:
-            await asyncio.sleep(0)  # A read never waits, so only now are those that came with it counted too.
             return await self._app(connection, receive, send_guarded)
         finally:
-            self._requests, self._bytes = self._requests - 1, self._bytes - size
+            # A read never waits. It keeps its place until all that came with it have been counted too.
+            asyncio.get_running_loop().call_soon(self._hold, -1, -size)
+
+    def _hold(self, requests: int, size: int) -> None:
+        self._requests += requests
+        self._bytes += size
 
     def _require_own_site(self, headers: Headers, is_open: bool) -> None:
         """Another site's page can make a browser send requests here, even under a name of its own that leads here."""

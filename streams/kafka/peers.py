@@ -3,10 +3,11 @@
 import hmac
 import time
 from collections.abc import Callable
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
-import httpx
+import aiohttp
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
@@ -49,20 +50,26 @@ class _Told(msgspec.Struct):
 class Peers:
     def __init__(self, secret: str) -> None:
         self._secret = secret.encode()
+
+    @cached_property
+    def _client(self) -> aiohttp.ClientSession:
+        """Not httpx: it yields to the loop a dozen times in a request, and a batch of events may run each time."""
         # A connection is dropped here before uvicorn's five idle seconds would drop it there, under a request.
-        limits = httpx.Limits(max_connections=None, keepalive_expiry=3)
-        self._client = httpx.AsyncClient(timeout=_PATIENCE_SECONDS, limits=limits, trust_env=False)
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=3)
+        return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(_PATIENCE_SECONDS))
 
     async def parts(self, url: str, query: Query[Any], partitions: list[int]) -> list[Any]:
         body = encode_json({"query": query, "partitions": partitions})
         signature = self._signed(f"{int(time.time())}.{sha256(body).hexdigest()}")
         try:
-            reply = await self._client.post(url.rstrip("/") + PEER, content=body, headers={SIGNATURE: signature})
-        except httpx.HTTPError as error:
+            endpoint, headers = url.rstrip("/") + PEER, {SIGNATURE: signature}
+            async with self._client.post(endpoint, data=body, headers=headers, allow_redirects=False) as reply:
+                content = await reply.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(f"the worker at {url} does not answer ({type(error).__name__})") from None
-        if not _same(reply.headers.get(SIGNATURE, ""), self._countersigned(signature, reply.content)):
-            raise Unavailable(f"what answers at {url}, with {reply.status_code}, is not a ready worker of this cluster")
-        told = msgspec.json.decode(reply.content, type=_Told)
+        if not _same(reply.headers.get(SIGNATURE, ""), self._countersigned(signature, content)):
+            raise Unavailable(f"what answers at {url}, with {reply.status}, is not a ready worker of this cluster")
+        told = msgspec.json.decode(content, type=_Told)
         if told.refusal:
             raise _REFUSALS[told.refusal[0]](told.refusal[1])
         return msgspec.json.decode(told.parts, type=list[query.Part])  # type: ignore[name-defined]
@@ -83,7 +90,7 @@ class Peers:
         return routes
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._client.close()
 
     async def _signed_body(self, request: Request, signature: str) -> bytes:
         """A stranger's body is not read."""
@@ -103,4 +110,4 @@ class Peers:
 
 
 def _same(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(), expected.encode())
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())

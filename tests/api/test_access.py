@@ -46,6 +46,8 @@ ROUTES = {
     "GET /v1/skills/{skill_id}": (READERS, "/v1/skills/k", None),
     "GET /v1/accuracy": (READERS, "/v1/accuracy", None),
     "GET /schemas/{topic}.json": (ANYONE, "/schemas/alerts.json", None),
+    "GET /": (ANYONE, "/", None),
+    "GET /page/{file}": (ANYONE, "/page/main.js", None),
     "GET /openapi.json": (ANYONE, "/openapi.json", None),
 }
 
