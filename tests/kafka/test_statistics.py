@@ -54,7 +54,9 @@ def test_each_answer_is_counted_once_by_every_worker_through_moves_crashes_and_r
             if (number := home(student, 3)) in engine.partitions:
                 question = QUESTIONS[asked.total() ** 2 % 11 % 7]
                 asked[question] += 1
-                record = SimpleNamespace(value=answer(student, "1", question_id=question))
+                value = answer(student, "1", question_id=question)
+                record = SimpleNamespace(value=value, offset=arrivals.positions[number], timestamp=0)
+                arrivals.positions[number] += 1
                 arrivals.records.setdefault(number, []).append(record)
         await engine.process(arrivals)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import base64
+import random
 import shutil
 import signal
 import socket
@@ -33,6 +34,7 @@ POM = f"""<project>
 </project>"""
 # The quick compiler and one collector thread: brokers start sooner, and leave the cores to what is being tested.
 JAVA = ("java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+_PORTS = iter(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
 
 
 def jars() -> str:
@@ -51,8 +53,12 @@ def jars() -> str:
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Below the system's range for outgoing connections, one of which could take the port of a killed server."""
+    ports = []
+    while len(ports) < count:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            ports.append(port)
+    return ports
 
 
 class Cluster:

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import islice
 
@@ -26,13 +26,13 @@ class Chaos:
         self.cluster, self.kafka, self.workers = cluster, kafka, workers
         self.rng, self.sent, self.done, self.exits = random.Random(seed), [], Counter(), []
         self._records, self._rate = verifier.workload(seed, students=500), events_a_second
-        self._stop = threading.Event()
+        self._stop, self._load = threading.Event(), Future()
 
     def __enter__(self):
         open_topics(self.kafka)
         for worker in self.workers:
             worker.start()
-        self._load = ThreadPoolExecutor(1).submit(topics.send_steadily, self.kafka, self._chunks())
+        threading.Thread(target=self._send, daemon=True).start()  # After a failure, it may wait for Kafka for ever.
         return self
 
     def __exit__(self, error, *_):
@@ -122,6 +122,12 @@ class Chaos:
         other = next(each for each in self.workers if each is not worker)
         self.wait_until_serving(other, count=self.kafka.partitions)
         self.done["failover"] += 1
+
+    def _send(self):
+        try:
+            self._load.set_result(topics.send_steadily(self.kafka, self._chunks()))
+        except Exception as error:
+            self._load.set_exception(error)
 
     def _chunks(self):
         while not self._stop.is_set():
