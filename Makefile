@@ -2,7 +2,7 @@
 BIN := .venv/bin
 UV := $(or $(shell command -v uv),.cache/uv/bin/uv)
 
-.PHONY: install lock demo lint test kafka bench soak
+.PHONY: install lock demo lint test kafka stack bench soak
 
 install: .venv/installed
 
@@ -33,6 +33,9 @@ test: lint
 
 kafka: install
 	$(BIN)/python -m tests.support.broker
+
+stack: install
+	$(BIN)/python -m deploy.local.stack
 
 bench: install
 	$(BIN)/python -m benchmarks
