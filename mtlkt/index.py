@@ -41,6 +41,8 @@ class Index:
 
 def number(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each hash's slot, and for each slot the place where its hash first occurs."""
+    if len(hashes) == 1:  # A quiet service numbers one event several times over.
+        return np.zeros(1, np.int64), np.zeros(1, np.int64)
     index = Index(len(hashes))
     slots = index.add(hashes)
     firsts = np.empty(len(index.hashes), np.int64)

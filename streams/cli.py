@@ -1,5 +1,6 @@
 """The `mtlkt` command. Each public module of `streams.commands` holds the command of its name."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -42,6 +43,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports and batches make many objects and few cycles.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwind, so that no temporary file stays.
     try:
         build()(prog_name="mtlkt")

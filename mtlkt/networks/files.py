@@ -128,4 +128,4 @@ def _weights(prefix: str, network: nn.Module) -> dict[str, np.ndarray]:
 def _restore(prefix: str, network: nn.Module, arrays: Mapping[str, np.ndarray]) -> None:
     own = {name.removeprefix(prefix): torch.tensor(array) for name, array in arrays.items() if name.startswith(prefix)}
     network.load_state_dict(own)
-    network.eval()
+    network.eval().requires_grad_(False)  # Or torch prepares for a backward pass even under inference mode.

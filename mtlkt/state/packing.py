@@ -1,6 +1,7 @@
 """Rows of bytes to tapes, and back. A row is a list of sections, each after its length in four bytes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Unpacker:
         size = _lay_out(self.data, self.cursors, dtype.itemsize, begin, end)
         items = np.zeros(size * dtype.itemsize, np.uint8)
         _spread(self.data, self.cursors, dtype.itemsize, begin, end, items)
-        return Tape(items.view(dtype), begin, end)
+        return Tape(np.frombuffer(items, dtype), begin, end)
 
 
 def pack(heads: np.ndarray, *tapes: Tape) -> list[bytes]:
@@ -52,14 +53,14 @@ def pack(heads: np.ndarray, *tapes: Tape) -> list[bytes]:
     data, cursors = np.empty(bounds[-1], np.uint8), np.array(bounds[:-1], np.int64)
     for items, begin, end in sections:
         _gather(data, cursors, items.itemsize, begin, end, items.view(np.uint8))
-    view = data.data
-    return [view[start:stop].tobytes() for start, stop in zip(bounds, bounds[1:], strict=False)]  # noqa: RUF007
+    joined = data.tobytes()
+    return [joined[start:stop] for start, stop in pairwise(bounds)]
 
 
 def as_bytes(records: np.ndarray) -> list[bytes]:
     """Each record, or each row of a matrix, on its own."""
     width = records.nbytes // len(records) if len(records) else 1
-    return records.reshape(-1).view(np.uint8).view(f"V{width}").tolist()
+    return np.frombuffer(records.tobytes(), f"V{width}").tolist()
 
 
 @part
