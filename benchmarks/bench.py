@@ -35,10 +35,15 @@ class Cost(NamedTuple):
 
 
 class Bench(ExitStack):
-    def __init__(self, seed=None, students=20_000):
+    def __init__(self, seed=None, students=20_000, scale=1, data=None):
         super().__init__()
         self.seed, self.students = secrets.randbelow(10**6) if seed is None else seed, students
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="mtlkt-bench-")))
+        self.scale, self.data = scale, data
+        self.contenders = self.enter_context(ExitStack())  # Stops the workers that several lines share.
+
+    def scaled(self, count):
+        return round(count * self.scale)
 
     @cached_property
     def cluster(self):
@@ -59,12 +64,17 @@ class Bench(ExitStack):
         store.promote(store.add(fitted.model, fitted.seed, figures=fitted.figures))
         return self.folder / "models"
 
-    def simulated_log(self, students):
-        """A file, and how many events it has."""
-        path, events = self.folder / f"school-{students}.parquet", simulate(school(students, self.seed)).events
+    def simulated(self, count):
+        """The first events of a school that has a few more."""
+        events = simulate(school(10 + count // 120, self.seed)).events
+        assert len(events) >= count, f"the school has only {len(events):,} events"
+        return events[:count]
+
+    def simulated_log(self, count):
+        path = self.folder / f"school-{count}.csv"
         with write_records(path, Event) as write:
-            write(events)
-        return path, len(events)
+            write(self.simulated(count))
+        return path
 
     def new_topics(self, partitions):
         return KafkaSettings(self.cluster.servers, f"bench-{secrets.token_hex(4)}", partitions, replication=1)

@@ -1,4 +1,4 @@
-"""The peer: count each student's events in a Faust table and publish the count, as Faust's documentation would."""
+"""A peer: count each student's events in a Faust table and publish the count, as Faust's documentation would."""
 
 import sys
 

@@ -1,16 +1,14 @@
-"""Kafka to Kafka: our worker and its peers, each draining the same backlog."""
+"""Giving workers a state and a backlog, and reading what they spend."""
 
 import asyncio
 import signal
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from contextlib import closing
 
 import psutil
 
-from benchmarks.bench import Cost, step
+from benchmarks.bench import Cost
 from benchmarks.load import owner_of
 from mtlkt import keys
 from streams.kafka.clients import disposed
@@ -18,76 +16,35 @@ from streams.kafka.homes import homes
 from streams.kafka.topics import open_topics
 from streams.kafka.writer import Writer
 from streams.sending import to_kafka
-from tests.support.topics import Tail, read, wait_until, wait_until_drained
-from tests.support.workers import ROOT
+from tests.support.topics import wait_until
 
 PARTITIONS = 4
 
 
-def worker(bench):
-    """mtlkt worker, trained models, exactly once"""
-    return _ours(bench, bench.models)
+def cpu_seconds(*processes):
+    return sum(sum(psutil.Process(process.pid).cpu_times()[:2]) for process in processes)
 
 
-def prior(bench):
-    """mtlkt worker, `prior`, exactly once"""
-    return _ours(bench, None)
-
-
-def faust(bench):
-    """Stock Faust table counter, at least once"""
-    kafka, load = bench.new_topics(PARTITIONS), bench.load
-    open_topics(kafka)
-    command = [sys.executable, "-m", "benchmarks.faust_counter", kafka.servers, kafka.prefix, str(bench.folder)]
-    with step("Timing Faust"), Tail(kafka, "predictions") as counts, (bench.folder / "faust.log").open("w") as log:
-        process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log)
-        bench.callback(process.kill)
-
-        def wait_for(count):
-            while sum(counts.ends().values()) < count:
-                assert process.poll() is None, (bench.folder / "faust.log").read_text()
-                time.sleep(0.2)
-
-        to_kafka([load.warm_up], kafka)
-        wait_for(len(load.warm_up))
-        cost = drain(process, kafka, load.timed, lambda: wait_for(len(load.warm_up) + len(load.timed)))
-        process.kill()
-    return cost
-
-
-def _ours(bench, models):
-    kafka, load = bench.new_topics(PARTITIONS), bench.load
-    with step("Timing the worker"):
-        fill_changelog(kafka, by_partition(load.rows.items(), load.student_ids, PARTITIONS).items())
-        running = bench.new_worker(kafka, models).start().wait_to_serve()
-        to_kafka([load.warm_up], kafka)
-        wait_until_drained(bench.cluster, kafka)
-        wait_until_idle(running)
-        cost = drain(running.process, kafka, load.timed, lambda: wait_until_drained(bench.cluster, kafka))
-        running.kill()
-        assert len(read(kafka, "predictions")) == len(load.warm_up) + len(load.timed)
-    return cost
-
-
-def drain(process, kafka, events, wait_until_done):
-    """The process is paused while the backlog is written, so that it shares no core with the sender."""
-
-    def cpu_seconds():
-        return sum(psutil.Process(process.pid).cpu_times()[:2])
-
-    process.send_signal(signal.SIGSTOP)
+def drain(process, kafka, events, wait_until_done, others=()):
+    """It and the others of its group are paused while the backlog is written: they share no core with the sender."""
+    group = (process, *others)
+    for each in group:
+        each.send_signal(signal.SIGSTOP)
     to_kafka([events], kafka)
-    before, began = cpu_seconds(), time.monotonic()
-    process.send_signal(signal.SIGCONT)
+    before, began = cpu_seconds(*group), time.monotonic()
+    for each in group:
+        each.send_signal(signal.SIGCONT)
     wait_until_done()
-    return Cost(len(events), cpu_seconds() - before, time.monotonic() - began)
+    return Cost(len(events), cpu_seconds(*group) - before, time.monotonic() - began)
 
 
-def wait_until_idle(running):
+def wait_until_idle(*workers):
+    processes = [worker.process for worker in workers]
+
     def is_idle():
-        before = running.cpu_seconds
-        time.sleep(2.5)  # Longer than the worker waits between rounds of chores.
-        return running.cpu_seconds - before < 0.4
+        before = cpu_seconds(*processes)
+        time.sleep(2.5)  # Longer than a worker waits between rounds of chores.
+        return cpu_seconds(*processes) - before < 0.4
 
     wait_until(is_idle, "the worker to fall idle", 300)
 
