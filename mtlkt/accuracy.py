@@ -12,7 +12,7 @@ class Observed(NamedTuple):
     """What monitoring counts of a batch."""
 
     actions: np.ndarray  # These three are for each event.
-    has_question: np.ndarray
+    has_question: np.ndarray  # 0 for all but answers.
     question_count: np.ndarray  # 0 if nobody had met the question.
     chances: np.ndarray  # These two are for each answer that the seed does not hold.
     correct: np.ndarray

@@ -26,8 +26,8 @@ spec:
             / sum(rate(mtlkt_http_requests_total{route!~"/healthz|/readyz|/metrics"}[5m]))
         - record: mtlkt:unknown_questions:ratio1h
           expr: |
-            sum(increase(mtlkt_question_events_total{question="unknown"}[1h]))
-            / sum(increase(mtlkt_question_events_total[1h]))
+            sum(increase(mtlkt_question_answers_total{question="unknown"}[1h]))
+            / sum(increase(mtlkt_question_answers_total[1h]))
     - name: mtlkt-day
       interval: 2m
       rules:

@@ -20,8 +20,8 @@ groups:
           / sum(rate(mtlkt_http_requests_total{route!~"/healthz|/readyz|/metrics"}[5m]))
       - record: mtlkt:unknown_questions:ratio1h
         expr: |
-          sum(increase(mtlkt_question_events_total{question="unknown"}[1h]))
-          / sum(increase(mtlkt_question_events_total[1h]))
+          sum(increase(mtlkt_question_answers_total{question="unknown"}[1h]))
+          / sum(increase(mtlkt_question_answers_total[1h]))
 
   # A small school has too few answers in an hour, so quality is also measured over a day.
   - name: mtlkt-day

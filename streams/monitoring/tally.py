@@ -107,7 +107,7 @@ class Tally(Collector):
         yield _counter("expected_right_answers", "The sum of p_correct over graded answers.", bin=expected)
         yield CounterMetricFamily("mtlkt_log_loss", "The sum of the log loss over graded answers.", self._loss)
         questions = ("known", self._with_question - self._unknown), ("unknown", self._unknown)
-        yield _counter("question_events", "Events with a question. Unknown: nobody had met it.", question=questions)
+        yield _counter("question_answers", "Answers to a question. Unknown: nobody had met it.", question=questions)
 
     def _episodes(self) -> Iterator[Metric]:
         raised, ended, foreseen = Counter[str](), Counter[str | None](), Counter[tuple[str, str | None]]()

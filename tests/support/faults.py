@@ -1,15 +1,19 @@
 """`python -m tests.support.faults NAME ARGUMENTS...` is `mtlkt ARGUMENTS...` with one thing going wrong."""
 
+import asyncio
 import os
 import resource
 import signal
 import sys
 import time
+from pathlib import Path
 
 from aiokafka import AIOKafkaProducer
 
 from streams import cli
 from streams.kafka import partition, writer
+from streams.kafka.partition import Partition
+from streams.monitoring import vitals
 from streams.rocks import RocksTable
 
 COMMIT_STEPS = ("before-sending", "while-sending", "before-commit", "after-commit", "after-table")
@@ -92,6 +96,21 @@ def slow_restore():
     RocksTable.write = write_slowly
 
 
+def stall_while(gate):
+    """Restores and commits wait for as long as this file exists, and two seconds of silence are too many."""
+
+    def held(step):
+        async def wait_first(*arguments):
+            while Path(gate).exists():
+                await asyncio.sleep(0.05)
+            return await step(*arguments)
+
+        return wait_first
+
+    vitals.STUCK_SECONDS = 2
+    Partition.open, Partition.commit = held(Partition.open), held(Partition.commit)
+
+
 def move_clock(days):
     now = time.time
     time.time = lambda: now() + days * 86_400
@@ -105,6 +124,7 @@ def main():
         "split-commit": lambda: split_commit(argument),
         "full-disk": fill_disk,
         "slow-restore": slow_restore,
+        "stall": lambda: stall_while(argument),
         "days-ahead": lambda: move_clock(float(argument)),
     }[name]()
     cli.main()

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import shutil
 import signal
 import subprocess
 import time
@@ -11,22 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
-import pytest
 
-from tests.support.broker import CACHE, free_ports
+from tests.support.broker import free_ports
+from tests.support.conda import from_conda_forge
 
 PACKAGE = "seaweedfs=4.18"
 
 
 def weed():
-    program = CACHE / "seaweedfs" / "bin" / "weed"
-    if not program.exists():
-        installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-        if installer is None:
-            pytest.skip(f"the S3 tests need micromamba, mamba or conda, to install {PACKAGE} from conda-forge")
-        options = ["--quiet", "--yes", "--override-channels", "--channel=conda-forge", f"--prefix={program.parents[1]}"]
-        subprocess.run([installer, "create", *options, PACKAGE], check=True)
-    return program
+    return from_conda_forge("seaweedfs", PACKAGE) / "weed"
 
 
 @contextmanager
