@@ -59,7 +59,9 @@ class Traffic:
         with closing(HTTPConnection("127.0.0.1", port)) as connection:
             coming = request()
             for due in self._schedule(gaps):
-                ask(connection, *coming)
+                while not ask(connection, *coming):  # The wait counts.
+                    assert time.monotonic() - due < 120, "the service keeps answering 503"
+                    time.sleep(0.1)
                 latencies.append(1000 * (time.monotonic() - due))
                 coming = request()
         return latencies[rate * _WARM_UP_SECONDS :]
@@ -83,14 +85,15 @@ def ask(connection, method, path, body=None):
     connection.request(method, path, body)
     reply = connection.getresponse()
     content = reply.read()
-    assert reply.status == 200, content
+    assert reply.status in (200, 503), content
+    return reply.status == 200
 
 
 def embedded(bench, traffic, _):
     def post(chunks):
         with closing(HTTPConnection("127.0.0.1", port)) as connection:
             for events in chunks:
-                ask(connection, "POST", "/v1/events", encode(events))
+                assert ask(connection, "POST", "/v1/events", encode(events))
 
     with serving(bench.folder, "--models", bench.models, "--train-every", "off") as served:
         port = served.client.get("/v1/accuracy").url.port

@@ -36,6 +36,10 @@ class StorageError(MtlktError):
     """RocksDB could not open, read or write a folder."""
 
 
+class InUse(StorageError):
+    """Another process holds the folder."""
+
+
 class Family:
     """One column family, to read: a `mtlkt.table.Table`."""
 
@@ -208,5 +212,5 @@ def _explained(verb: str, folder: Path) -> Iterator[None]:
         if type(error) is not Exception:  # rocksdict raises RocksDB's errors as the bare class.
             raise
         if verb == "open" and "/LOCK: " in str(error) and "lock " in str(error):
-            raise StorageError(f"{folder} is in use by another process: stop it, or give another --state") from None
+            raise InUse(f"{folder} is in use by another process: stop it, or give another --state") from None
         raise StorageError(f"cannot {verb} {folder}: {error}") from None

@@ -36,9 +36,14 @@ def erase(
         outcomes = erase_in_topics(students, kafka)
     else:
         from streams.embedded.erasing import erase_from_folder
+        from streams.rocks import InUse
         from trainer.store import ModelStore
 
-        outcomes = erase_from_folder(state, ModelStore(models), students)
+        try:
+            outcomes = erase_from_folder(state, store := ModelStore(models), students)
+        except InUse:
+            raise MtlktError(f"{state} is being served: erase through the service, with --url") from None
+        print(f"the ledger of erasures is in {store}: give that as --models to restore and rebuild", file=sys.stderr)
 
     unconfirmed = unrecorded = 0
     for student_id, outcome in zip(students, outcomes, strict=True):

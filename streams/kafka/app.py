@@ -239,7 +239,7 @@ class App(faust.App):
         lease = self.epoch, time.monotonic() + _LEASE_SECONDS
         if offsets:
             with suppress(TimeoutError, errors.KafkaError):
-                await asyncio.wait_for(self.group.ask(self.group.publish(offsets)), 1)
+                await asyncio.wait_for(self.group.ask(self.group.publish(offsets)), _LEASE_SECONDS)
                 self._lease = lease
 
     @contextmanager

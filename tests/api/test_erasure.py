@@ -8,7 +8,7 @@ import time
 import pytest
 from typer.testing import CliRunner
 
-from mtlkt import keys
+from mtlkt import MtlktError, keys
 from mtlkt.events import to_event
 from streams.cli import build
 from streams.embedded.erasing import erase_from_folder
@@ -22,7 +22,7 @@ from streams.purging import Purger
 from streams.rocks import RocksTable
 from tests.api.services import answer, path, secret
 from tests.api.traces import GONE, KEPT, files_with, lessons_of
-from tests.support.serving import run_mtlkt, wait_for
+from tests.support.serving import wait_for
 from trainer.periodic.cache import LogCache
 from trainer.store import ModelStore
 
@@ -146,14 +146,17 @@ def test_a_purge_that_is_cut_short_by_closing_is_still_due(tmp_path):
     assert not files_with(GONE, tmp_path)
 
 
-def test_a_running_service_erases_at_once_and_purges_by_itself(embedded, models, tmp_path, monkeypatch):
+def test_a_running_service_erases_at_once_and_purges_by_itself(embedded, models, monkeypatch):
     odd, folder = f"{GONE}/..", embedded.folder / "state"
     embedded.send(lessons_of(odd))
     LogCache(cache_folder(folder)).catch_up(EmbeddedLog(folder))
     assert odd in embedded.client.get("/v1/at-risk", params={"class_id": "leavers"}).text
 
+    with pytest.raises(MtlktError, match=r"is being served.*--url"):
+        mtlkt("erase", odd, "--state", folder, "--models", models)
     monkeypatch.setenv("MTLKT_TOKEN", secret("write"))
-    assert "lacks the scope admin" in run_mtlkt(tmp_path, "erase", odd, "--url", embedded.client.base_url).stderr
+    with pytest.raises(MtlktError, match="lacks the scope admin"):
+        mtlkt("erase", odd, "--url", embedded.client.base_url)
     monkeypatch.setenv("MTLKT_TOKEN", secret("admin"))
     assert "erased, with" in mtlkt("erase", odd, "--url", embedded.client.base_url)
 
