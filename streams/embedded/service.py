@@ -11,14 +11,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
-
 from mtlkt.events import Event
 from mtlkt.records import Alert, Prediction
 from streams.embedded.engine import EmbeddedEngine
 from streams.engine import BATCH_EVENTS, Answers, Overloaded, Unavailable
 from streams.model_watch import ModelWatch
-from streams.monitoring.tally import COMMITTED
+from streams.monitoring import flow
 from streams.monitoring.vitals import Vitals
 
 MAX_WAITING_EVENTS = 50_000
@@ -108,7 +106,7 @@ class Service:
         answers = self.engine.track([event for request in group for event in request.events], self._clock())
         start, self._came_round = 0, time.monotonic()
         for events, reply, arrived in group:
-            COMMITTED.add_delays(np.full(len(events), self._came_round - arrived))
+            flow.LATENCY.observe_times(self._came_round - arrived, len(events))
             self._waiting.popleft()
             self._waiting_events -= len(events)
             predictions = answers.predictions[start : start + len(events)]

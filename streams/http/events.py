@@ -43,9 +43,9 @@ def router(engine: Engine, wire: Wire) -> APIRouter:
             try:
                 events.append(decode_event(record, now))
             except BadEvent as error:
+                flow.count_rejected([error.field])
                 rejected.append(Refusal(index, error.field, str(error)))
         stopwatch.lap("decode")
-        flow.count_rejected(refusal.field for refusal in rejected)
         if not events:
             return json_reply(Reply([], [], rejected), 422)
         wire.tag(events)

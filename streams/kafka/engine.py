@@ -140,7 +140,7 @@ class KafkaEngine:
         stopwatch.lap("commit")
         self.statistics.changed(partition.number, batch.rows)
         COMMITTED.add(batch)
-        COMMITTED.add_delays(time.time() - np.fromiter(map(_stamp, records), np.float64, len(records)) / 1000)
+        flow.LATENCY.observe_all((time.time() - np.fromiter(map(_stamp, records), float) / 1000).clip(min=0))
         flow.count_rejected(faults)
         flow.SKIPPED.inc(skipped)
         flow.FORWARDED.inc(sum(map(len, forwards.values())))

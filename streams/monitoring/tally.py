@@ -7,9 +7,8 @@ from typing import Any, get_args
 
 import numpy as np
 from prometheus_client import REGISTRY
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from mtlkt.accuracy import Observed
 from mtlkt.events import Action
@@ -21,7 +20,6 @@ BINS = 50  # Of p_correct. The recording rules read a bin's tenth from the first
 
 _BIN_NAMES = [f"{number / BINS:.2f}" for number in range(BINS)]
 _ACTIONS, _OUTCOMES = get_args(Action), get_args(Outcome)
-_DELAYS = np.array([*flow.SECONDS, 300, 1800, np.inf])
 _MOST_BATCHES, _MOST_EVENTS = 256, 4000
 _SUREST = 1e-7
 _kind_of_alert = attrgetter("kind", "outcome", "alerted")
@@ -32,13 +30,11 @@ class Tally(Collector):
 
     def __init__(self) -> None:
         self._waiting: list[Observed] = []
-        self._waiting_delays: list[np.ndarray] = []
         self._waiting_events = 0
         self._actions = np.zeros(len(_ACTIONS), np.int64)
         self._answers = np.zeros((BINS, 2), np.int64)  # Wrong, right.
         self._expected, self._loss = np.zeros(BINS), 0.0
         self._with_question = self._unknown = 0
-        self._delays, self._delay_sum = np.zeros(len(_DELAYS), np.int64), 0.0
         self._alerts = Counter[tuple[str, str | None, tuple[str, ...]]]()
 
     def add(self, batch: Batch) -> None:
@@ -48,35 +44,22 @@ class Tally(Collector):
         if batch.alerts:
             self._alerts.update(map(_kind_of_alert, batch.alerts))
         if batch.observed is not None:
-            flow.BATCH_SIZE.observe(len(batch.events))
             self._waiting.append(batch.observed)
-            self._wait(len(batch.events))
-
-    def add_delays(self, seconds: np.ndarray) -> None:
-        """From each record's arrival to its commit."""
-        self._waiting_delays.append(seconds)
-        self._wait(len(seconds))
+            self._waiting_events += len(batch.events)
+            if self._waiting_events >= _MOST_EVENTS or len(self._waiting) >= _MOST_BATCHES:
+                self._settle()
+            flow.BATCH_SIZE.observe(len(batch.events))
 
     def collect(self) -> Iterator[Metric]:
         self._settle()
         yield _counter("events", "Committed events.", action=zip(_ACTIONS, self._actions, strict=True))
-        yield self._latency()
         yield from self._quality()
         yield from self._episodes()
-
-    def _wait(self, events: int) -> None:
-        self._waiting_events += events
-        if self._waiting_events >= _MOST_EVENTS or len(self._waiting) + len(self._waiting_delays) >= _MOST_BATCHES:
-            self._settle()
 
     def _settle(self) -> None:
         if self._waiting:
             self._count(Observed(*map(np.concatenate, zip(*self._waiting, strict=True))))
-        if self._waiting_delays:
-            delays = np.concatenate(self._waiting_delays).clip(min=0)  # A sender's clock may run ahead.
-            self._delays += np.bincount(_DELAYS.searchsorted(delays), minlength=len(_DELAYS))
-            self._delay_sum += float(delays.sum())
-        self._waiting, self._waiting_delays, self._waiting_events = [], [], 0
+            self._waiting, self._waiting_events = [], 0
 
     def _count(self, seen: Observed) -> None:
         self._actions += np.bincount(seen.actions, minlength=len(_ACTIONS))
@@ -87,11 +70,6 @@ class Tally(Collector):
         self._loss -= float(np.log(np.where(seen.correct, chances, 1 - chances).clip(min=_SUREST)).sum())
         self._with_question += int(np.count_nonzero(seen.has_question))
         self._unknown += int(np.count_nonzero(seen.has_question[seen.question_count == 0]))
-
-    def _latency(self) -> Metric:
-        buckets = list(zip(map(floatToGoString, _DELAYS), self._delays.cumsum().tolist(), strict=True))
-        meaning = "From a record's arrival to its commit."
-        return HistogramMetricFamily("mtlkt_latency_seconds", meaning, buckets, self._delay_sum)
 
     def _quality(self) -> Iterator[Metric]:
         meaning = "Answers, by the lower edge of the p_correct given before them."

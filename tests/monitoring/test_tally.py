@@ -10,6 +10,7 @@ from mtlkt import Event, Tracker
 from mtlkt.accuracy import Observed
 from mtlkt.table import MemoryTable
 from mtlkt.tracker import Batch
+from streams.monitoring.histograms import Series
 from streams.monitoring.tally import Tally
 from tests.monitoring.scrapes import Scrape
 from trainer.simulator import School, simulate
@@ -41,19 +42,15 @@ def test_answers_are_graded_by_bin_and_a_certain_miss_has_a_finite_loss():
     assert read("log_loss_total") == pytest.approx(-math.log(0.75 * 0.25 * 0.51 * 1e-7))
 
 
-def test_a_delay_on_a_buckets_edge_is_in_it_and_one_from_the_future_is_none():
-    tally = Tally()
-    tally.add_delays(np.array([-5.0, 0.1, 0.11, 4000.0]))
-    read = scrape(tally)
+def test_a_value_on_a_buckets_edge_is_in_it_however_it_is_observed():
+    series = Series(np.array([0.1, 1.0, np.inf]))
+    for _ in range(1500):
+        series.observe(0.1)
+    series.observe_times(0.5, 1)
+    series.observe_times(1.0, 3)
+    series.observe_all(np.array([0.0, 4000.0]))
 
-    assert [read("latency_seconds_bucket", le=le) for le in ("0.001", "0.1", "0.25", "1800.0", "+Inf")] == [
-        1,
-        2,
-        3,
-        3,
-        4,
-    ]
-    assert read("latency_seconds_sum") == pytest.approx(4000.21)
+    assert series.buckets_and_sum() == ([("0.1", 1501), ("1.0", 1505), ("+Inf", 1506)], pytest.approx(4153.5))
 
 
 @pytest.mark.parametrize("size", [1, 4000])
