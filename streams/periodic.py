@@ -80,7 +80,7 @@ def _be_the_trainer() -> None:
         os.read(0, 1)
         os._exit(0)
 
-    os.nice(19)  # First: on Linux it is for this thread and those that it starts.
+    os.nice(10)  # First: on Linux it is for this thread and those that it starts.
     threading.Thread(target=follow_the_server, daemon=True).start()
     with suppress(OSError):  # When memory runs out, Linux is to end this process and not the server.
         Path("/proc/self/oom_score_adj").write_text("1000")

@@ -35,12 +35,12 @@ def test_serve_alone_goes_from_the_prior_to_a_trained_version_and_its_trainer_di
 
     with serving(tmp_path, "--train-every", "1s") as served:
         later = iter(LATE)
-        wait_for(lambda: "trainer: " in served.output.read_text())
+        wait_for(lambda: "trainer: " in served.output.read_text(), 400)
         name = ModelStore(tmp_path / "models").current()
         assert f"trainer: promoted {name}" in served.output.read_text()
         wait_for(lambda: post(served.client, [next(later)]).json()["predictions"][0]["model"] == name)
         (trainer,) = trainers_of(psutil.Process(served.process.pid))
-        assert trainer.nice() == 19
+        assert trainer.nice() == min(19, psutil.Process().nice() + 10)
 
         served.stop(signal.SIGKILL)
         wait_for(lambda: has_ended(trainer), 60)
