@@ -1,6 +1,7 @@
 """The share of a service's CPU that goes to metrics. The prior is the cheapest model, so its share is the largest.
 
 It is sampled, since the difference between two runs is smaller than their noise. Each load includes one scrape.
+It errs high: Python takes a sample at the next call, so freeing a stage's objects is charged to its stopwatch.
 """
 
 import signal
