@@ -1,6 +1,7 @@
 """From produce to a read-committed consumer, at a steady rate: our worker, and the Quix Streams counter."""
 
 import asyncio
+import gc
 import secrets
 import time
 from itertools import cycle, islice
@@ -49,6 +50,7 @@ def latency(bench):
 def _percentiles(contender, events):
     contender.require_running()
     contender.sent += len(events)
+    gc.freeze()  # Or a collection that walks the load would count as their delay.
     with step("Sending steadily"):
         return 1000 * np.percentile(asyncio.run(_delays(contender.kafka, events)), (50, 99))
 
@@ -59,7 +61,8 @@ async def _delays(kafka, events):
     awaited = {event.event_id: number for number, event in enumerate(events[MARGIN:-MARGIN], MARGIN)}
     decode, delays = msgspec.json.Decoder(Answer).decode, []
     consumer = AIOKafkaConsumer(bootstrap_servers=kafka.servers, isolation_level="read_committed", fetch_max_wait_ms=20)
-    producer = AIOKafkaProducer(bootstrap_servers=kafka.servers, enable_idempotence=True)
+    # It lingers as the Java client and librdkafka do by default, and that counts too.
+    producer = AIOKafkaProducer(bootstrap_servers=kafka.servers, enable_idempotence=True, linger_ms=5)
 
     async def produce():
         for number, (value, key) in enumerate(records):
