@@ -26,5 +26,5 @@ def kernel(function: Function) -> Function:
 
 def part(function: Function) -> Function:
     """A function that only kernels call."""
-    options = _OPTIONS | {"no_cpython_wrapper": True}
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
     return numba.njit(**options)(function)
