@@ -66,7 +66,7 @@ class Bench(ExitStack):
 
     def simulated(self, count):
         """The first events of a school that has a few more."""
-        events = simulate(school(10 + count // 120, self.seed)).events
+        events = simulate(school(10 + count // 150, self.seed)).events
         assert len(events) >= count, f"the school has only {len(events):,} events"
         return events[:count]
 
