@@ -12,6 +12,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml requirements.lock | $(UV)
 	$(UV) venv --quiet --allow-existing .venv
+	@echo "Installing, then compiling bytecode: a minute or two the first time."
 	$(UV) pip install --python .venv --constraint requirements.lock --editable . --group dev
 	touch $@
 

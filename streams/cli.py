@@ -6,7 +6,6 @@ import os
 import pkgutil
 import signal
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -17,6 +16,8 @@ from streams import commands
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(version("mtlkt"))
         raise typer.Exit
 

@@ -72,6 +72,14 @@ class Logs:
     refused: int = 0
     shown_refusals: int | None = 100  # None for all.
 
+    def require_distinct(self, *outputs: Path | None) -> None:
+        """No output may replace a log, or another output."""
+        taken = {path.resolve() for path in self.paths}
+        for path in filter(None, outputs):
+            if path.resolve() in taken:
+                raise MtlktError(f"{path} is given twice: each log and each output must be a different file")
+            taken.add(path.resolve())
+
     @contextmanager
     def open(self, doing: str = "Reading", paths: Sequence[Path] | None = None, quiet: bool = False) -> Iterator["Log"]:
         """These logs, or others with the same options. `quiet` leaves out the summary."""

@@ -119,7 +119,7 @@ def _print_figures(card: Card) -> None:
     if table.row_count:
         console.print(f"On {card.data['validation_students']:,} validation students, who were not trained on:", table)
     else:
-        console.print("The log has no validation student (one in ten is), so nothing was measured.")
+        console.print("No student's id hashes to the tenth that is held out, so nothing was measured.")
     risks = card.figures["risks"]
     if "reason" in risks:
         console.print(f"The {risks['reason']}.", soft_wrap=True)

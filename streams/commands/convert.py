@@ -17,6 +17,7 @@ def convert(
     from mtlkt.events import Event
     from trainer.logs import write_records
 
+    logs.require_distinct(out)
     with write_records(out, Event) as write, logs.open("Converting") as log:
         for events in log:
             write(events)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from mtlkt.errors import MtlktError
 from streams.commands._logs import Logs, takes_logs
 from streams.commands._options import DEFAULT_MODELS, ModelsOption
 
@@ -34,7 +33,7 @@ def replay(
     from trainer.logs import write_records
     from trainer.store import ModelStore
 
-    _require_distinct(logs, out, alerts)
+    logs.require_distinct(out, alerts)
     store = ModelStore(models)
     with ExitStack() as stack:
         write_predictions = stack.enter_context(write_records(out, Prediction))
@@ -53,11 +52,3 @@ def replay(
         if log.summary.latest is not None and (alerts or state):
             for outcomes in run.finish(log.summary.latest.timestamp()):
                 write_alerts(outcomes)
-
-
-def _require_distinct(logs: Logs, *outputs: Path | None) -> None:
-    taken = {path.resolve() for path in logs.paths}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise MtlktError(f"{path} is given twice: the log, --out and --alerts must be different files")
-        taken.add(path.resolve())

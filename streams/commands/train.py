@@ -74,7 +74,7 @@ def train(
     if every:
         trainer = _training.measured(trainer, every, host, metrics_port, tokens)
         # Erasures reach a Kafka trainer's cache only through the log. An embedded log costs more to open.
-        train_every(trainer, every, 60 if kafka else 300, lambda result: log.info("trainer: %s", result))
+        train_every(trainer, every, 10 if kafka else 300, lambda result: log.info("trainer: %s", result))
     _training.one_round(trainer)
 
 

@@ -46,7 +46,7 @@ def run(listener: socket.socket, open_page: bool) -> None:
     past = [event for event in events if event.timestamp and event.timestamp <= now]
     with TemporaryDirectory(prefix="mtlkt-demo-") as folder:
         store = ModelStore(Path(folder, "models"))
-        notes.print(f"Training on their {len(past):,} events.")
+        notes.print(f"Training on their {len(past):,} events. With the first compilation, that takes half a minute.")
         _train(past, store, notes)
         with open_service(store, Path(folder, "state")) as service:
             _catch_up(service.engine, past)

@@ -30,6 +30,13 @@ def test_a_missing_file_is_one_line_and_no_output_is_made(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_convert_does_not_overwrite_its_own_log(tmp_path):
+    log, text = tmp_path / "log.csv", "student_id,question_id,correct,notes\ns,q,1,kept\n"
+    log.write_text(text)
+    done = mtlkt("convert", log, "--out", log)
+    assert (done.returncode, "given twice" in done.stderr, log.read_text()) == (1, True, text)
+
+
 def test_inspect_says_how_a_log_is_read():
     done = mtlkt("inspect", FIXTURES / "datashop-transactions.txt", "--skill-model", "Coarse")
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]

@@ -72,7 +72,8 @@ class Episodes:
         if len(self.training) < MIN_EPISODES or max(wheelspins, stopouts) < MIN_OF_AN_OUTCOME:
             raise TooLittleData(
                 f"the training students have {len(self.training)} finished episodes, with {wheelspins} wheel-spins and "
-                f"{stopouts} stop-outs; risks need {MIN_EPISODES}, with {MIN_OF_AN_OUTCOME} of either"
+                f"{stopouts} stop-outs; risks need {MIN_EPISODES}, with {MIN_OF_AN_OUTCOME} of either. In a log with "
+                "timestamps, an episode counts only if it began 14 days (twice --absence-days) before the end"
             )
 
 

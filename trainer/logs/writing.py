@@ -56,6 +56,8 @@ def write_records(path: Path | str | None, kind: type[msgspec.Struct]) -> Iterat
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     path = path.resolve()
+    if path.parent.is_file():
+        raise MtlktError(f"{path.parent} is a file, not a folder")
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.part")
     try:
