@@ -43,7 +43,7 @@ class Chaos:
     def supervise(self):
         for worker in self.workers:
             if worker.process.poll() not in (None, -signal.SIGKILL):
-                self.exits.append(worker.log.splitlines()[-1])
+                self.exits.append(f"status {worker.process.returncode}: {worker.log.splitlines()[-1:]}")
                 worker.start(fault=worker.fault)
 
     def wait_until_serving(self, *workers, count=1):
@@ -79,8 +79,10 @@ class Chaos:
     def await_freeze(self, worker):
         """One that was started with the fault `freeze` loses its partitions, wakes up and tries to commit."""
         wait_until(lambda: self.supervise() or worker.is_frozen, "a worker to freeze", PATIENCE_SECONDS)
+        frozen = worker.process
         self._wait_for_failover(worker)
-        worker.process.send_signal(signal.SIGCONT)
+        assert frozen.poll() is None, f"the frozen worker ended with {frozen.returncode}"
+        frozen.send_signal(signal.SIGCONT)
         worker.wait_to_say("starting again from the last commit", PATIENCE_SECONDS)
         self.done["freeze"] += 1
 
