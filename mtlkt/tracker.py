@@ -46,7 +46,6 @@ class Tracker(Reads):
     def __init__(self, model: Model = PRIOR, seed: Seed | None = None, rules: EpisodeRules | None = None) -> None:
         self.rules = rules or model.rules
         self.statistics = Statistics(seed)
-        self.scoreboard = Scoreboard()
         self.table = MemoryTable()
         self.alerts: list[Alert] = []  # From `track`.
         self._tracked: dict[tuple[str, int], Prediction] = {}  # To answer repeats with.
@@ -57,6 +56,7 @@ class Tracker(Reads):
         if model.risk and model.rules != self.rules:
             raise BadModel(f"version {model.name} was trained with {model.rules}, but the state has {self.rules}")
         self.model = model
+        self.scoreboard = Scoreboard()  # Or it would credit this model with the predictions of the last.
 
     def track(self, event: Event | Mapping[str, Any] | None = None, /, **fields: Any) -> Prediction:
         """Apply one event, given whole or as keywords. A repeat gets its first prediction."""

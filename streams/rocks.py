@@ -1,5 +1,6 @@
 """RocksDB, as both engines use it. All the tables of a process share one cache and one budget for write buffers."""
 
+import ctypes
 import resource
 import threading
 import time
@@ -90,6 +91,7 @@ class RocksTable(Family):
         writing.sync, writing.disable_wal = durable, not durable
         self._writing = writing
         self._read_only = read_only
+        self._lock_file = None if read_only else _inode(folder / "LOCK")
         self._rewriting = threading.Lock()
 
     @classmethod
@@ -113,8 +115,13 @@ class RocksTable(Family):
             time.sleep(0.05)
         raise StorageError(f"{folder} changes too quickly to be read: try again when the engine is less busy")
 
+    def scan(self, start: bytes = b"", stop: bytes | None = None) -> Iterator[tuple[bytes, bytes]]:
+        self._require_folder()  # An idle engine scans for absence, so it notices too.
+        return super().scan(start, stop)
+
     def write(self, rows: Changes, **families: Changes) -> None:
         """Apply these changes to the main family and to the named ones: all of them, or none."""
+        self._require_folder()
         batch = WriteBatch(raw_mode=True)
         put, delete = batch.put, batch.delete
         for name, changes in {_MAIN: rows, **families}.items():
@@ -141,6 +148,7 @@ class RocksTable(Family):
 
     def flush(self) -> None:
         """Make all writes so far durable."""
+        self._require_folder()
         with _explained("write to", self.folder):
             for family in (self, *self.families.values()):
                 family._rows.flush()
@@ -161,6 +169,10 @@ class RocksTable(Family):
 
     def close(self) -> None:
         """Flush if the disk allows it, and let go of the folder. Closing twice is harmless."""
+        if self._rows is not None and self._lost_folder():
+            # Closing would write into whatever has that name now, such as a restore. So it is never closed or freed.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+            return
         if not self._rewriting.acquire(blocking=False):
             self._rows.cancel_all_background(True)
             self._rewriting.acquire()
@@ -172,11 +184,28 @@ class RocksTable(Family):
             family._rows = None
         self._rewriting.release()
 
+    def _lost_folder(self) -> bool:
+        return not self._read_only and _inode(self.folder / "LOCK") != self._lock_file
+
+    def _require_folder(self) -> None:
+        """RocksDB would go on writing to its deleted files, and call that durable."""
+        if self._lost_folder():
+            raise StorageError(
+                f"{self.folder} was deleted or replaced while in use: start again, from a backup if need be"
+            )
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
 
 
 def _options(compression: DBCompressionType) -> Options:

@@ -36,5 +36,7 @@ def restore(
             target = stack.enter_context(folder_target(state))
         copy(source, target, stack.enter_context(progress_bar("Restoring", source.events)))
     print(f"restored {source.events:,} events into {f'{kafka.prefix}.*' if kafka else state}", file=sys.stderr)
+    if not ModelStore(models).current():
+        print(f"no model is in use in {ModelStore(models)}: check --models, which also lists erasures", file=sys.stderr)
     if source.left_out:
         print(f"left out {len(source.left_out):,} who were erased after the backup", file=sys.stderr)

@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated
 
 import typer
@@ -25,5 +26,6 @@ def send(
     with logs.open("Sending") as log:
         if kafka:
             sending.to_kafka(log, kafka)
+            print(f"sent to {kafka.topic('actions')} at {kafka.servers}", file=sys.stderr)
         elif url is not None:
             logs.refused += sending.to_service(log, url, token)

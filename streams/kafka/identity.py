@@ -82,7 +82,7 @@ class Folder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        self.path.mkdir(parents=True, exist_ok=True)
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if (self.path / "embedded").exists():
             raise MtlktError(
                 f"{self.path} is an embedded engine's state: give another --state (`mtlkt rebuild` moves one to Kafka)"

@@ -1,6 +1,9 @@
 import asyncio
-from contextlib import asynccontextmanager
+import shutil
+import signal
+from contextlib import asynccontextmanager, suppress
 
+import httpx
 import pytest
 
 from streams.embedded import service as service_module
@@ -9,6 +12,7 @@ from streams.engine import Overloaded, Unavailable
 from streams.model_watch import ModelWatch
 from streams.rocks import StorageError
 from tests.embedded.shared import NOW, START, answer, engine_in, logged, school
+from tests.support.serving import post, run_mtlkt, serving
 from trainer.store import ModelStore
 
 HOUR, DAY = 3600, 86_400
@@ -127,3 +131,20 @@ def test_a_failed_commit_stops_the_service_and_tells_all_who_wait(tmp_path):
 
     asyncio.run(scenario())
     assert logged(tmp_path) == []
+
+
+def test_a_deleted_state_folder_stops_the_service_and_spoils_no_restore(tmp_path):
+    event = {"student_id": "s", "question_id": "q", "correct": True}
+    with serving(tmp_path, "--train-every", "off") as served:
+        post(served.client, [event])
+        assert run_mtlkt(tmp_path, "backup", "backup.zip", "--state", "state").returncode == 0
+        served.process.send_signal(signal.SIGSTOP)  # So that it notices only after the restore.
+        shutil.rmtree(tmp_path / "state")
+        assert run_mtlkt(tmp_path, "restore", "backup.zip", "--state", "state").returncode == 0
+        restored = {path: path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file()}
+        served.process.send_signal(signal.SIGCONT)
+        with suppress(httpx.TransportError):
+            assert post(served.client, [event]).status_code == 503
+        assert served.process.wait(60) == 1
+    assert "deleted or replaced while in use" in served.output.read_text()
+    assert {path: path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file()} == restored
