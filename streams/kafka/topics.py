@@ -36,17 +36,21 @@ for library in ("kafka", "aiokafka"):  # They report each retry. We say once wha
     logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
-class _FirstCause(logging.Filter):
+class _Cause(logging.Filter):
     """kafka-python reports any failure to connect as a timeout. The cause, such as a wrong password, is only logged."""
 
     error: Exception | None = None
 
     def filter(self, record: logging.LogRecord) -> bool:
-        self.error = self.error or next((each for each in record.args or () if isinstance(each, Exception)), None)
+        for error in record.args or ():
+            # A broker hangs up as it refuses a password, and some attempts see only that.
+            is_refusal = isinstance(error, errors.SaslAuthenticationFailedError)
+            if isinstance(error, Exception) and (is_refusal or not self.error):
+                self.error = error
         return False
 
 
-_connecting = _FirstCause()
+_connecting = _Cause()
 logging.getLogger("kafka.net.manager").setLevel(logging.WARNING)
 logging.getLogger("kafka.net.manager").addFilter(_connecting)
 

@@ -28,7 +28,7 @@ def test_a_sent_log_gets_the_numbers_of_the_tracker_and_sending_it_again_adds_no
         write(events)
     worker = new_worker(kafka=kafka).start()
     sent = run_mtlkt(
-        "send", tmp_path / "log.jsonl", "--kafka", kafka.servers, "--prefix", kafka.prefix, "--partitions", 1
+        tmp_path, "send", "log.jsonl", "--kafka", kafka.servers, "--prefix", kafka.prefix, "--partitions", 1
     )
     assert sent.returncode == 0, sent.stderr
     worker.wait_to_serve()
