@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from mtlkt import Event, Tracker, keys
 from mtlkt.fold.layout import WINDOW
+from mtlkt.state.students import SETTLE_EVERY
 from streams.kafka.homes import homes
 from trainer.simulator import School, simulate_chunks
 
@@ -29,12 +30,15 @@ def school(students, seed, days=30):
 
 
 def live_load(students, seed):
-    """Each student's past ends once their window is full, and their next events happen now, in turns."""
+    """Each student's past ends once their window is full, and their next events happen now, in turns.
+
+    The pasts differ in length, so that the usual share of events rewrites a row of older answers.
+    """
     tracker, answers, coming, chosen = Tracker(), Counter(), defaultdict(list), []
     for chunk in simulate_chunks(school(students * 5 // 4, seed, days=90)):  # Some leave too early.
         past = []
         for event in chunk.events:
-            if answers[student := event.student_id] < WINDOW:
+            if answers[student := event.student_id] < WINDOW + keys.student_digest(student)[0] % SETTLE_EVERY:
                 answers[student] += event.action == "answer"
                 past.append(event)
             elif len(events := coming[student]) < ROUNDS:

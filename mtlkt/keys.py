@@ -1,6 +1,7 @@
 """The keys of the tracker's rows. No key holds an id as text.
 
-s <student>                    counters, the attention memory, the latest event ids
+s <student>                    counters, the last few answers of the attention memory, the latest event ids
+s <student> o                  the memory's older answers
 s <student> k <skill>          the student's rating and counters on a skill
 s <student> e <unit>           an episode; its unit is an assignment, a skill or a question
 s <student> p <page>           older event ids
@@ -26,7 +27,7 @@ STATE_FORMAT = 1
 
 STUDENTS, TIMERS, SUMS, NAMES = b"s", b"t", b"d", b"n"
 CLASSES, MEMBERS, AT_RISK, QUESTIONS, LINKS = b"c", b"m", b"r", b"q", b"l"
-SKILL, EPISODE, PAGE, MEMBERSHIP = b"k", b"e", b"p", b"c"
+SKILL, EPISODE, OLDER, PAGE, MEMBERSHIP = b"k", b"e", b"o", b"p", b"c"
 
 
 class Kind(IntEnum):

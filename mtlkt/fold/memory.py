@@ -82,30 +82,37 @@ def remember(
         for i in range(slots.first_skill, slots.end_skill):
             skills.items[append(skills, owner)] = desk.skill_slots[i].hash
     _keep_for_history(desk, slots, event, item)
-    memory.begin[owner] = max(memory.begin[owner], memory.end[owner] - WINDOW)
-    skills.begin[owner] = desk.skills_of[memory.begin[owner]]
+    if memory.end[owner] - memory.begin[owner] > WINDOW:
+        _forget_oldest(memory, skills, desk.masteries, desk.skills_of, owner)
 
 
 @part
 def _keep_for_history(desk: Desk, slots: Record, event: Record, item: Record) -> None:
     """What only people read: when the answer was given, and mastery after it."""
-    owner, memory, masteries = slots.student, desk.memory, desk.masteries
+    owner, masteries = slots.student, desk.masteries
     time = desk.students[owner].time
     item.second = int(time) & 0xFFFF
     if event.time:
         item.flags |= DATED if event.time == time else LATE
     for i in range(slots.first_skill, slots.end_skill):
         masteries.items[append(masteries, owner)] = round(desk.pairs[desk.skill_slots[i].pair].mastery * MASTERY_STEPS)
-    if memory.end[owner] - memory.begin[owner] > WINDOW:
-        masteries.begin[owner] += memory.items[memory.begin[owner]].skill_count
 
 
 @kernel
-def locate_skills(memory: Tape, skills: Tape, skills_of: np.ndarray) -> None:
-    """Fill `skills_of` for memories that were just loaded."""
+def open_windows(memory: Tape, skills: Tape, masteries: Tape, skills_of: np.ndarray) -> None:
+    """For memories that were just loaded: fill `skills_of`, and pass over the answers that have left the window."""
     for owner in range(len(memory.begin)):
         start, count = skills.begin[owner], 0
         for place in range(memory.begin[owner], memory.end[owner]):
             if memory.items[place].flags & NEW_SKILLS:
                 start += count
             skills_of[place], count = start, memory.items[place].skill_count
+        while memory.end[owner] - memory.begin[owner] > WINDOW:
+            _forget_oldest(memory, skills, masteries, skills_of, owner)
+
+
+@part
+def _forget_oldest(memory: Tape, skills: Tape, masteries: Tape, skills_of: np.ndarray, owner: int) -> None:
+    masteries.begin[owner] += memory.items[memory.begin[owner]].skill_count
+    memory.begin[owner] += 1
+    skills.begin[owner] = skills_of[memory.begin[owner]]

@@ -13,10 +13,10 @@ from mtlkt.events import Id
 from mtlkt.fold.layout import NOTHING, SUMS
 from mtlkt.keys import Kind
 from mtlkt.reads.classes import members_span
-from mtlkt.reads.episodes import Limit, present
+from mtlkt.reads.episodes import Limit
 from mtlkt.reads.query import Query, Source, names, rounded
-from mtlkt.reads.students import memory_of
 from mtlkt.state import bank
+from mtlkt.state.students import Students
 from mtlkt.table import Table
 
 ENOUGH_ANSWERS = 10  # For a place among the hardest.
@@ -154,8 +154,8 @@ def _lately_met(source: Source, class_id: str) -> np.ndarray:
     met = [np.empty(0, np.uint64)]
     for table in source.tables:
         members = islice(table.scan(start, stop), _STUDENTS_SAMPLED // len(source.tables) + 1)
-        rows = present(table.get([keys.STUDENTS + key[len(start) :] for key, _ in members]))
-        met += [memory_of(row)[1].items["question"] for row in rows]
+        stored = Students(table, [keys.STUDENTS + key[len(start) :] for key, _ in members])
+        met += [stored.memory.items["question"][stored.window(owner)] for owner in range(len(stored.heads))]
     return np.concatenate(met)
 
 

@@ -12,12 +12,13 @@ import numpy as np
 from mtlkt import keys
 from mtlkt.alerts import in_words
 from mtlkt.events import Id
-from mtlkt.fold.layout import ACTION, EPISODE, OPEN
+from mtlkt.fold.layout import EPISODE, OPEN, Tape
 from mtlkt.keys import Kind
 from mtlkt.reads.query import Query, Source, moment, rounded
 from mtlkt.records import RISKS, Risk
 from mtlkt.state import at_risk
-from mtlkt.state.packing import Unpacker, heads_of
+from mtlkt.state.packing import heads_of
+from mtlkt.state.workspace import unpack_episodes
 from mtlkt.table import Table
 
 if TYPE_CHECKING:
@@ -96,9 +97,8 @@ def describe(source: Source, table: Table, episodes: list[tuple[str, bytes, byte
     if not episodes:
         return []
     student_ids, episode_keys, rows = zip(*episodes, strict=True)
-    unpacker = Unpacker(rows)
-    heads = unpacker.take(EPISODE).items
-    risks = _risks(source, heads, unpacker)
+    (heads, _, _), actions = unpack_episodes(rows)
+    risks = _risks(source, heads, actions)
     units = present(table.get([keys.NAMES + key[-8:] for key in episode_keys]))
     memberships = zip(student_ids, heads["classroom"].tolist(), strict=True)
     classes = table.get([keys.student_key(who) + keys.MEMBERSHIP + keys.packed(hashed) for who, hashed in memberships])
@@ -132,10 +132,10 @@ def describe(source: Source, table: Table, episodes: list[tuple[str, bytes, byte
     return described
 
 
-def _risks(source: Source, heads: np.ndarray, unpacker: Unpacker) -> np.ndarray:
+def _risks(source: Source, heads: np.ndarray, tape: Tape) -> np.ndarray:
     risks, is_open = np.full((len(heads), len(RISKS)), np.nan), heads["status"] == OPEN
     if source.model.risk and is_open.any():
-        actions, begins, ends = unpacker.take(ACTION)
+        actions, begins, ends = tape
         trails, ends = heads["trail"][is_open], ends[is_open]
         risks[is_open] = cast("Stepper", source.model.risk).run(actions, trails, begins[is_open], ends - 1, ends)[
             ends - 1

@@ -49,8 +49,7 @@ class ExplainQuery(AboutQuestions[Explanation], kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=100)] = 5
 
     def read(self, source: Source, table: Table) -> Explanation:
-        row = self.row(table)
-        folded, past = self.folded(source, table, row), recent_answers(table, row) if row else []
+        folded, past = self.folded(source, table), recent_answers(table, self.student_id)
         predicted = self.predicted(source, folded)
         if isinstance(source.model.knowledge, Ratings):
             weighed = [_on_its_skills(past, each) for each in predicted]

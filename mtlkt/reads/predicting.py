@@ -7,13 +7,15 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from mtlkt import keys
 from mtlkt.columns import Columns
 from mtlkt.errors import BadRead
 from mtlkt.events import Event, Id
 from mtlkt.fold.layout import DATED, LATE
 from mtlkt.fold.step import Folded, fold
 from mtlkt.reads.query import Reply, Source, moment
-from mtlkt.reads.students import AboutStudent, memory_of
+from mtlkt.reads.students import AboutStudent
+from mtlkt.state.students import Students
 from mtlkt.state.workspace import Workspace
 from mtlkt.statistics import EVERYTHING_HASH, Statistics
 from mtlkt.table import Table
@@ -56,9 +58,10 @@ class AboutQuestions(AboutStudent[Reply], kw_only=True):
         if self.timestamp is not None and self.timestamp.timestamp() < 0:
             raise BadRead("timestamp", "is before 1970")
 
-    def folded(self, source: Source, table: Table, row: bytes | None) -> Folded:
+    def folded(self, source: Source, table: Table) -> Folded:
         """Each candidate as if its answer came next. The fold describes an answer without a look at its outcome."""
-        when = self.timestamp or _students_time(row, source.now)
+        self.require_access(table)
+        when = self.timestamp or _students_time(table, self.student_id, source.now)
         columns = Columns.of(
             Event(
                 self.student_id,
@@ -77,7 +80,7 @@ class AboutQuestions(AboutStudent[Reply], kw_only=True):
     def predicted(self, source: Source, folded: Folded) -> list[Predicted]:
         chances = source.model.knowledge.predict(folded, folded.answers).astype(float).round(7)
         asked, memory = folded.columns.rows["question"], folded.desk.memory
-        seen = np.isin(asked, memory.items["question"][: memory.end[0]]) & (asked != 0)
+        seen = np.isin(asked, memory.items["question"][memory.begin[0] : memory.end[0]]) & (asked != 0)
         return [
             Predicted(c.question_id, c.skill_ids, c.assignment_id, c.template_id, p_correct=chance, seen=is_seen)
             for c, chance, is_seen in zip(self.questions, chances.tolist(), seen.tolist(), strict=True)
@@ -88,14 +91,15 @@ class PredictQuery(AboutQuestions[Forecast]):
     Part: ClassVar = Forecast
 
     def read(self, source: Source, table: Table) -> Forecast:
-        return Forecast(self.predicted(source, self.folded(source, table, self.row(table))), source.model.name)
+        return Forecast(self.predicted(source, self.folded(source, table)), source.model.name)
 
 
-def _students_time(row: bytes | None, now: float | None) -> datetime | None:
+def _students_time(table: Table, student_id: str, now: float | None) -> datetime | None:
     """Their latest timestamp, plus the time since it arrived: for live events, now. None if theirs carry none."""
-    if row is None or now is None:
+    if now is None:
         return None
-    student, memory, _ = memory_of(row)
+    stored = Students(table, [keys.student_key(student_id)])
+    student, memory = stored.heads[0], stored.memory
     if not student["time"] or (len(memory.items) and not memory.items["flags"][-1] & (DATED | LATE)):
         return None
     return moment(student["time"] + max(now - student["arrived"], 0))

@@ -12,12 +12,12 @@ from mtlkt.errors import NotFound, NotInClass
 from mtlkt.events import Id
 from mtlkt.fold import layout
 from mtlkt.fold.conduct import HALF_HOUR
-from mtlkt.fold.memory import locate_skills
 from mtlkt.reads.episodes import Episode, describe
 from mtlkt.reads.query import Query, Reply, Source, moment, names, rounded
 from mtlkt.state.at_risk import needs_help
 from mtlkt.state.classes import classes_of
-from mtlkt.state.packing import Unpacker, head_of, heads_of
+from mtlkt.state.packing import head_of, heads_of
+from mtlkt.state.students import Students
 from mtlkt.table import Table
 
 
@@ -66,14 +66,15 @@ class AboutStudent(Query[Reply], kw_only=True):
         (reply,) = parts
         return reply
 
-    def row(self, table: Table) -> bytes | None:
-        key = keys.student_key(self.student_id)
-        if self.within is not None and set(self.within).isdisjoint(classes_of(table, key)):
+    def require_access(self, table: Table) -> None:
+        if self.within is None:
+            return
+        if set(self.within).isdisjoint(classes_of(table, keys.student_key(self.student_id))):
             raise NotInClass("the student is in none of this token's classes")
-        return table.get([key])[0]
 
     def known_row(self, table: Table) -> bytes:
-        if (row := self.row(table)) is None:
+        self.require_access(table)
+        if (row := table.get([keys.student_key(self.student_id)])[0]) is None:
             raise NotFound("no event has named this student")
         return row
 
@@ -116,7 +117,8 @@ class HistoryQuery(AboutStudent[History]):
     limit: Annotated[int, msgspec.Meta(ge=1, le=layout.WINDOW)] = layout.WINDOW
 
     def read(self, source: Source, table: Table) -> History:
-        return History(self.student_id, recent_answers(table, self.known_row(table))[-self.limit :])
+        self.known_row(table)
+        return History(self.student_id, recent_answers(table, self.student_id)[-self.limit :])
 
 
 def last_active(student: np.void) -> datetime | None:
@@ -134,19 +136,13 @@ def masteries(pairs: np.ndarray) -> Iterable[Mastery]:
     return map(Mastery, levels.tolist(), (right + pairs["wrong"]).tolist(), right.tolist())
 
 
-def memory_of(row: bytes) -> tuple[np.void, layout.Tape, Unpacker]:
-    """A student's head and attention memory, and the rest of the row."""
-    unpacker = Unpacker([row])
-    return unpacker.take(layout.STUDENT).items[0], unpacker.take(layout.ITEM), unpacker
-
-
-def recent_answers(table: Table, row: bytes) -> list[Answer]:
-    student, memory, rest = memory_of(row)
-    items, skills, starts = memory.items, rest.take(layout.HASH), np.empty(len(memory.items), np.int32)
-    locate_skills(memory, skills, starts)
-    levels = iter((rest.take(layout.MASTERY).items / layout.MASTERY_STEPS).tolist())
-    ids = names(table, [*items["question"].tolist(), *skills.items.tolist()])
-    skill_ids = [ids[skill] for skill in skills.items.tolist()]
+def recent_answers(table: Table, student_id: str) -> list[Answer]:
+    stored = Students(table, [keys.student_key(student_id)])
+    student, items, starts = stored.heads[0], stored.memory.items[stored.window(0)], stored.skills_of[stored.window(0)]
+    levels = iter((stored.masteries.items[stored.masteries.begin[0] :] / layout.MASTERY_STEPS).tolist())
+    skills = stored.memory_skills.items.tolist()
+    ids = names(table, [*items["question"].tolist(), *skills])
+    skill_ids = [ids[skill] for skill in skills]
     columns = (items["question"], items["flags"], items["hints"], items["skill_count"], starts, _times(student, items))
     numbered = enumerate(zip(*(c.tolist() for c in columns), strict=True), int(student["answers"]) - len(items) + 1)
     return [

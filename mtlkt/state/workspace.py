@@ -1,26 +1,34 @@
 """Loading the rows that a batch touches onto the fold's desk, and saving them from it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mtlkt import keys
 from mtlkt.columns import Columns
 from mtlkt.fold.desk import SKILL_SLOTS, SLOTS, Desk
-from mtlkt.fold.layout import ACTION, EPISODE, EVENT_ID, HASH, ITEM, MASTERY, SKILL, STUDENT, SUMS
-from mtlkt.fold.memory import locate_skills
+from mtlkt.fold.layout import ACTION, EPISODE, SKILL, SUMS, Tape
 from mtlkt.index import combine, number
-from mtlkt.state.packing import Unpacker, as_bytes, blank_row, pack
+from mtlkt.state.packing import as_bytes, blank_row, pack, unpack
+from mtlkt.state.students import Students
 from mtlkt.statistics import EVERYTHING_HASH, WIDTH, Statistics
 from mtlkt.table import Rows, Table
 
 _STUDENT_KEY = np.dtype([("table", "S1"), ("student", "<u8"), ("student_rest", "<u8")])
 _PART_KEY = np.dtype([("student", _STUDENT_KEY), ("part", "S1"), ("hash", "<u8")])
 _SUMS_KEY = np.dtype([("table", "S1"), ("hash", "<u8")])
-_NEW_STUDENT, _NEW_EPISODE, _NEW_PAIR = blank_row(STUDENT, 4), blank_row(EPISODE, 1), bytes(SKILL.itemsize)
-_NEW_SUMS = bytes(SUMS.itemsize)
+_NEW_EPISODE, _NEW_PAIR, _NEW_SUMS = blank_row(EPISODE.itemsize, 1), bytes(SKILL.itemsize), bytes(SUMS.itemsize)
+
+
+def unpack_episodes(rows: Sequence[bytes | None], actions: np.ndarray | int = 0) -> list[Tape]:
+    """Their heads, and their actions with room for so many more."""
+    room = np.zeros((2, len(rows)), np.int64)
+    room[1] = actions
+    return unpack([row or _NEW_EPISODE for row in rows], (EPISODE, ACTION), room)[0]
 
 
 class Workspace:
-    """The state of one batch: one multi-get in, and the changed rows out."""
+    """The state of one batch: the rows that it needs in, and the changed rows out."""
 
     def __init__(self, columns: Columns, table: Table, statistics: Statistics) -> None:
         self.columns, self.table, self.statistics = columns, table, statistics
@@ -42,39 +50,32 @@ class Workspace:
         slots["episode"], self.episode_events, self.episode_keys = self._parts(students, keys.EPISODE, events["unit"])
         self._find_sums(slots, skill_slots)
 
-        rows = table.get(self.student_keys + self._pair_keys + self.episode_keys)
-        first_pair, first_episode = len(self.student_keys), len(rows) - len(self.episode_keys)
-        student_rows = Unpacker([row or _NEW_STUDENT for row in rows[:first_pair]])
-        episode_rows = Unpacker([row or _NEW_EPISODE for row in rows[first_episode:]])
-        pair_rows = bytearray().join([row or _NEW_PAIR for row in rows[first_pair:first_episode]])
         room = np.bincount(students)
-        skill_room = np.bincount(skill_owners, minlength=len(room))
-        heads, memory = student_rows.take(STUDENT).items, student_rows.take(ITEM, room)
+        self._stored = stored = Students(table, self.student_keys, room, np.bincount(skill_owners, minlength=len(room)))
+        rows, first_episode = table.get(self._pair_keys + self.episode_keys), len(self._pair_keys)
+        self._episodes = unpack_episodes(rows[first_episode:], np.bincount(slots["episode"]))
         self.desk = Desk(
             slots=slots,
             skill_slots=skill_slots,
-            students=heads,
-            memory=memory,
-            memory_skills=student_rows.take(HASH, skill_room),
-            skills_of=np.empty(len(memory.items), np.int32),
-            masteries=student_rows.take(MASTERY, skill_room),
-            event_ids=student_rows.take(EVENT_ID, room),
-            pairs=np.frombuffer(pair_rows, SKILL),
-            episodes=episode_rows.take(EPISODE).items,
-            actions=episode_rows.take(ACTION, np.bincount(slots["episode"])),
+            students=stored.heads,
+            memory=stored.memory,
+            memory_skills=stored.memory_skills,
+            skills_of=stored.skills_of,
+            masteries=stored.masteries,
+            event_ids=stored.event_ids,
+            pairs=np.frombuffer(bytearray().join([row or _NEW_PAIR for row in rows[:first_episode]]), SKILL),
+            episodes=self._episodes[0].items,
+            actions=self._episodes[1],
             sums=statistics.sums.reshape(-1).view(SUMS),
         )
-        locate_skills(memory, self.desk.memory_skills, self.desk.skills_of)
-        self.old_timers, self.old_classes = heads["timer"].copy(), heads["classroom"].copy()
-        self.old_episodes = self.desk.episodes.view(np.uint8).copy().view(EPISODE)
+        self.old_timers, self.old_classes = stored.heads["timer"].copy(), stored.heads["classroom"].copy()
+        self.old_episodes = np.frombuffer(self.desk.episodes.tobytes(), EPISODE)
 
     def changes(self) -> Rows:
-        desk = self.desk
-        students = pack(desk.students, desk.memory, desk.memory_skills, desk.masteries, desk.event_ids)
-        rows: Rows = dict(zip(self.student_keys, students, strict=True))
+        desk, rows = self.desk, self._stored.changes()
         pairs = zip(self._pair_keys, as_bytes(desk.pairs), strict=True)
         rows.update([(key, row) for key, row in pairs if row != _NEW_PAIR])  # A `close` starts no skill.
-        rows.update(zip(self.episode_keys, pack(desk.episodes, desk.actions), strict=True))
+        rows.update(zip(self.episode_keys, pack(*self._episodes), strict=True))
         for closed in (desk.episodes["status"] == 0).nonzero()[0]:
             rows[self.episode_keys[closed]] = None
         self._add_own_sums(rows)
