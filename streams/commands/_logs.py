@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mtlkt.errors import MtlktError
+from streams.progress import stage_bar
 
 if TYPE_CHECKING:
     from trainer.logs import Log, ReadOptions, Refusal
@@ -83,20 +84,14 @@ class Logs:
     @contextmanager
     def open(self, doing: str = "Reading", paths: Sequence[Path] | None = None, quiet: bool = False) -> Iterator["Log"]:
         """These logs, or others with the same options. `quiet` leaves out the summary."""
-        from rich.console import Console
-        from rich.progress import Progress
-
         from trainer.logs import open_log
         from trainer.logs.report import short_form
 
-        options, console = _read_options(**self.options), Console(stderr=True)
-        with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Reading", total=None)
+        options = _read_options(**self.options)
+        with stage_bar("Reading") as show:
 
             def progress(stage: str, done: int, total: int) -> None:
-                bar.update(
-                    task, description=doing if stage == "events" else "Reading", completed=done, total=total or None
-                )
+                show(doing if stage == "events" else "Reading", done, total)
 
             log = open_log(paths or self.paths, options, self._show, progress)
             yield log

@@ -2,15 +2,13 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import typer
 from rich.console import Console
-from rich.progress import Progress, TaskID
 from rich.table import Table
 
 from mtlkt.columns import Columns
@@ -19,6 +17,7 @@ from streams.commands._logs import Logs
 from streams.kafka.settings import KafkaSettings
 from streams.monitoring.rounds import MeasuredTrainer, RoundMetrics
 from streams.periodic import cache_folder
+from streams.progress import stage_bar
 from trainer.fitting.settings import FitSettings
 from trainer.periodic.cache import LogCache
 from trainer.periodic.rounds import Limits, PeriodicTrainer
@@ -36,7 +35,7 @@ def from_files(logs: Logs, store: ModelStore, settings: FitSettings) -> None:
         columns = Columns.concat([Columns.of(events) for events in log])
     from trainer.fitting import fit
 
-    with _progress_bars() as progress:
+    with stage_bar("Training") as progress:
         fitted = fit(columns, settings, progress=progress)
     figures = dict(fitted.figures)
     data = figures.pop("data") | {"files": [path.name for path in logs.paths]}
@@ -80,7 +79,7 @@ def measured(
 
 
 def one_round(trainer: PeriodicTrainer) -> None:
-    with _progress_bars() as progress:
+    with stage_bar("Training") as progress:
         result = trainer.round(progress)
     if result.version:
         _print_figures(trainer.store.card(result.version))
@@ -94,19 +93,6 @@ def _user_cache(kafka: KafkaSettings) -> Path:
 
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return caches / "mtlkt" / f"{kafka.prefix}-{xxh32_hexdigest(kafka.servers.encode())}"
-
-
-@contextmanager
-def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    console, stages = Console(stderr=True), dict[str, TaskID]()
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bars:
-
-        def progress(stage: str, done: int, total: int) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(stage)
-            bars.update(stages[stage], completed=done, total=total)
-
-        yield progress
 
 
 def _print_figures(card: Card) -> None:

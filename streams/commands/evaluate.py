@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from streams.commands._logs import Logs, takes_logs
+from streams.progress import bars
 
 
 def _option(panel: str | None, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
@@ -55,12 +56,9 @@ def evaluate(
 @contextmanager
 def _progress() -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal. Elsewhere, a line for each stage, since a large log takes many minutes."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, TaskProgressColumn, TimeElapsedColumn
 
-    console = Console(stderr=True)
-    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "{task.description}"
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with bars(BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "{task.description}") as bar:
         task = bar.add_task("")
 
         def progress(stage: str, done: int, total: int) -> None:

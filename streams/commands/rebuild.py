@@ -6,8 +6,9 @@ import typer
 
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import DEFAULT_MODELS, LedgerOption, progress_bar
+from streams.commands._options import DEFAULT_MODELS, LedgerOption
 from streams.kafka.settings import KafkaSettings
+from streams.progress import progress_bar
 
 
 @takes_kafka

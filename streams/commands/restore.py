@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import DEFAULT_MODELS, DEFAULT_STATE, LedgerOption, StateOption, progress_bar
+from streams.commands._options import DEFAULT_MODELS, DEFAULT_STATE, LedgerOption, StateOption
 from streams.kafka.settings import KafkaSettings
+from streams.progress import progress_bar
 
 
 @takes_kafka

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from streams.commands._options import progress_bar
+from streams.progress import progress_bar
 
 
 def _moment(text: str) -> datetime:

@@ -13,7 +13,6 @@ from urllib.parse import urlencode
 import httpx
 import msgspec
 from rich.console import Console
-from rich.progress import Progress
 from rich.text import Text
 
 from mtlkt.events import Event, encode_json
@@ -26,6 +25,7 @@ from streams.http.events import Reply
 from streams.http.page import open_in_browser
 from streams.http.server import run_server, url_of
 from streams.monitoring.routes import monitor
+from streams.progress import stage_bar
 from trainer.logs.wire import Wire
 from trainer.simulator import School, simulate
 from trainer.store import ModelStore
@@ -47,7 +47,7 @@ def run(listener: socket.socket, open_page: bool) -> None:
     with TemporaryDirectory(prefix="mtlkt-demo-") as folder:
         store = ModelStore(Path(folder, "models"))
         notes.print(f"Training on their {len(past):,} events. With the first compilation, that takes half a minute.")
-        _train(past, store, notes)
+        _train(past, store)
         with open_service(store, Path(folder, "state")) as service:
             _catch_up(service.engine, past)
             url = url_of(listener)
@@ -63,15 +63,11 @@ def run(listener: socket.socket, open_page: bool) -> None:
             run_server(app, listener, service.run, service.purge, lessons)
 
 
-def _train(events: list[Event], store: ModelStore, notes: Console) -> None:
-    with Progress(console=notes, transient=True, disable=not notes.is_terminal) as bar:
-        task = bar.add_task("Starting", total=None)
+def _train(events: list[Event], store: ModelStore) -> None:
+    with stage_bar("Starting") as progress:
         from trainer.fitting import FitSettings, fit
 
-        def show(stage: str, done: int, total: int) -> None:
-            bar.update(task, description=stage, completed=done, total=total)
-
-        fitted = fit(events, FitSettings(device="cpu"), progress=show)
+        fitted = fit(events, FitSettings(device="cpu"), progress=progress)
     store.promote(store.add(fitted.model, fitted.seed, figures=fitted.figures))
 
 
