@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 DEFAULT_MODELS = "models"
 DEFAULT_STATE = Path("state")
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 ModelsOption = Annotated[str, typer.Option(metavar="DIR", help="The model store: a folder, or an fsspec URL.")]
 StateOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder of the state and its log.")]
@@ -15,3 +17,13 @@ TokenOption = Annotated[
     str | None, typer.Option(metavar="TEXT", help="For --url. Better given as MTLKT_TOKEN.", show_default=False)
 ]
 PortOption = Annotated[int, typer.Option(min=0, max=65_535, metavar="N", help="With 0, any that is free.")]
+
+
+def parse_interval(text: str) -> float:
+    """Seconds from "90s", "30m", "1h" or "7d"; 0 from "off"."""
+    if text in ("off", "0"):
+        return 0.0
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", text)
+    if not match or not 1 <= (seconds := float(match[1]) * _UNITS[match[2]]) <= 365 * _UNITS["d"]:
+        raise typer.BadParameter(f"write a time from 1s to 365d, such as 30m or 1h, or off; not {text!r}")
+    return seconds

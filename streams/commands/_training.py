@@ -14,9 +14,9 @@ from rich.table import Table
 from mtlkt.columns import Columns
 from mtlkt.errors import MtlktError
 from streams.commands._logs import Logs
+from streams.embedded.retraining import cache_folder
 from streams.kafka.settings import KafkaSettings
 from streams.monitoring.rounds import MeasuredTrainer, RoundMetrics
-from streams.periodic import cache_folder
 from streams.progress import stage_bar
 from trainer.fitting.settings import FitSettings
 from trainer.periodic.cache import LogCache

@@ -11,10 +11,10 @@ from streams.commands._options import (
     ModelsOption,
     PortOption,
     StateOption,
+    parse_interval,
 )
 from streams.kafka.settings import KafkaSettings
 from streams.monitoring.logs import start_logging
-from streams.periodic import parse_interval
 
 
 @takes_kafka

@@ -7,10 +7,9 @@ import typer
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
 from streams.commands._logs import NO_LOGS, Logs, takes_logs
-from streams.commands._options import DEFAULT_MODELS, ModelsOption
+from streams.commands._options import DEFAULT_MODELS, ModelsOption, parse_interval
 from streams.kafka.settings import KafkaSettings
 from streams.monitoring.logs import start_logging
-from streams.periodic import parse_interval
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from mtlkt.reads.query import Query, Reply
 from mtlkt.records import Alert
 from streams.embedded.engine import EmbeddedEngine
 from streams.embedded.erasing import commit_erasure
+from streams.embedded.retraining import cache_folder
 from streams.embedded.service import Service
 from streams.embedded.state import State
 from streams.engine import BATCH_EVENTS, decode_log_record
 from streams.erasure import Ledger, Receipt, milliseconds
 from streams.model_watch import ModelWatch
-from streams.periodic import cache_folder
 from streams.purging import Purger
 from trainer.periodic.cache import LogCache
 

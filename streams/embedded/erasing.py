@@ -6,9 +6,9 @@ from pathlib import Path
 
 from mtlkt import keys
 from mtlkt.state.erasure import born_by
+from streams.embedded.retraining import cache_folder
 from streams.embedded.state import State
 from streams.erasure import Ledger, Receipt, milliseconds, with_receipt
-from streams.periodic import cache_folder
 from streams.purging import Purger
 from trainer.periodic.cache import LogCache
 from trainer.store import ModelStore

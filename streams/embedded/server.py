@@ -10,6 +10,7 @@ from pathlib import Path
 from mtlkt import Tracker
 from streams.embedded.answering import AnsweringService
 from streams.embedded.engine import EmbeddedEngine, note_if_empty, open_tracker
+from streams.embedded.retraining import METRICS_FILE, background_trainer, cache_folder
 from streams.embedded.state import State
 from streams.erasure import Ledger
 from streams.http.app import create_app
@@ -17,7 +18,6 @@ from streams.http.server import run_server, url_of
 from streams.http.tokens import Tokens
 from streams.model_watch import ModelWatch
 from streams.monitoring.routes import monitor
-from streams.periodic import METRICS_FILE, background_trainer, cache_folder
 from trainer.logs.wire import Wire
 from trainer.store import ModelStore
 

@@ -18,7 +18,7 @@ from prometheus_client import (
     write_to_textfile,
 )
 
-from streams.periodic import METRICS_FILE
+from streams.embedded.retraining import METRICS_FILE
 from trainer.periodic.rounds import PeriodicTrainer, Round
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import pytest
 
 from mtlkt.events import encode_json
 from mtlkt.keys import log_key, student_digest
-from streams import periodic
 from streams.commands._training import periodic_trainer
+from streams.embedded import retraining
 from tests.support import topics
 from tests.support.serving import post, serving, wait_for
 from tests.training.logs import EARLY, LATE
@@ -24,7 +24,7 @@ def has_ended(process):
 
 
 def trainers_of(parent):
-    return [child for child in parent.children() if not has_ended(child) and periodic.__name__ in child.cmdline()]
+    return [child for child in parent.children() if not has_ended(child) and retraining.__name__ in child.cmdline()]
 
 
 def test_serve_alone_goes_from_the_prior_to_a_trained_version_and_its_trainer_dies_with_it(tmp_path):
@@ -48,7 +48,7 @@ def test_serve_alone_goes_from_the_prior_to_a_trained_version_and_its_trainer_di
 
 def test_a_trainer_that_dies_is_started_again_and_ends_with_the_block(tmp_path):
     me = psutil.Process()
-    with periodic.background_trainer(tmp_path / "state", str(tmp_path / "models"), 1.0):
+    with retraining.background_trainer(tmp_path / "state", str(tmp_path / "models"), 1.0):
         (first,) = wait_for(lambda: trainers_of(me))
         first.kill()
         (second,) = wait_for(lambda: [each for each in trainers_of(me) if each != first])

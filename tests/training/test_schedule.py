@@ -4,7 +4,7 @@ import pytest
 import typer
 
 from mtlkt.errors import MtlktError
-from streams.periodic import parse_interval
+from streams.commands._options import parse_interval
 from trainer.periodic import schedule
 from trainer.periodic.rounds import Round
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import subprocess
 import sys
 import threading
@@ -11,28 +10,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import typer
-
 log = logging.getLogger(__name__)
 
 METRICS_FILE = "metrics.prom"  # In the cache's folder.
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _FIRST_ROUND_SECONDS = 30  # The engine has the machine to itself while it starts.
 
 
 def cache_folder(state: Path) -> Path:
     return state / "trainer"
-
-
-def parse_interval(text: str) -> float:
-    """Seconds from "90s", "30m", "1h" or "7d"; 0 from "off"."""
-    if text in ("off", "0"):
-        return 0.0
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", text)
-    if not match or not 1 <= (seconds := float(match[1]) * _UNITS[match[2]]) <= 365 * _UNITS["d"]:
-        raise typer.BadParameter(f"write a time from 1s to 365d, such as 30m or 1h, or off; not {text!r}")
-    return seconds
 
 
 @contextmanager
