@@ -12,8 +12,7 @@ from mtlkt.errors import NotFound
 from mtlkt.events import Id
 from mtlkt.fold.layout import STUDENT
 from mtlkt.keys import Kind
-from mtlkt.reads.episodes import Limit, present
-from mtlkt.reads.query import Query, Source, names
+from mtlkt.reads.query import Limit, Query, Source, names, present
 from mtlkt.reads.students import Mastery, last_active, masteries, skill_pairs
 from mtlkt.state.classes import unpack_class
 from mtlkt.state.packing import head_of

@@ -13,8 +13,7 @@ from mtlkt.events import Id
 from mtlkt.fold.layout import NOTHING, SUMS
 from mtlkt.keys import Kind
 from mtlkt.reads.classes import members_span
-from mtlkt.reads.episodes import Limit
-from mtlkt.reads.query import Query, Source, names, rounded
+from mtlkt.reads.query import Limit, Query, Source, names, rounded
 from mtlkt.state import bank
 from mtlkt.state.students import Students
 from mtlkt.table import Table

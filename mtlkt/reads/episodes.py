@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from heapq import merge
 from itertools import groupby
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, cast
+from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 import msgspec
 import numpy as np
@@ -14,7 +14,7 @@ from mtlkt.alerts import in_words
 from mtlkt.events import Id
 from mtlkt.fold.layout import EPISODE, OPEN, Tape
 from mtlkt.keys import Kind
-from mtlkt.reads.query import Query, Source, moment, rounded
+from mtlkt.reads.query import Limit, Query, Source, moment, present, rounded
 from mtlkt.records import RISKS, Risk
 from mtlkt.state import at_risk
 from mtlkt.state.packing import heads_of
@@ -23,8 +23,6 @@ from mtlkt.table import Table
 
 if TYPE_CHECKING:
     from mtlkt.networks.stepping import Stepper
-
-Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 
 
 class Episode(msgspec.Struct):
@@ -87,11 +85,6 @@ class AtRiskQuery(Query[AtRisk]):
             yield [entry[1:] for entry in entries]
 
 
-def present(rows: list[bytes | None]) -> list[bytes]:
-    assert None not in rows, "an index is committed with the rows that it names"
-    return cast(list[bytes], rows)
-
-
 def describe(source: Source, table: Table, episodes: list[tuple[str, bytes, bytes]]) -> list[Episode]:
     """`episodes` has a student's id, a key and a row for each."""
     if not episodes:
@@ -137,9 +130,8 @@ def _risks(source: Source, heads: np.ndarray, tape: Tape) -> np.ndarray:
     if source.model.risk and is_open.any():
         actions, begins, ends = tape
         trails, ends = heads["trail"][is_open], ends[is_open]
-        risks[is_open] = cast("Stepper", source.model.risk).run(actions, trails, begins[is_open], ends - 1, ends)[
-            ends - 1
-        ]
+        stepper = cast("Stepper", source.model.risk)
+        risks[is_open] = stepper.run(actions, trails, begins[is_open], ends - 1, ends)[ends - 1]
     return risks
 
 

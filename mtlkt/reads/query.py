@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -14,6 +14,7 @@ from mtlkt.statistics import Statistics
 from mtlkt.table import Table
 
 Reply = TypeVar("Reply")
+Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 
 
 class Source(NamedTuple):
@@ -44,6 +45,11 @@ class Query(msgspec.Struct, Generic[Reply], tag=True, kw_only=True):
     def ask(self, source: Source) -> Reply:
         """For a source that has every table."""
         return self.merge(self.parts(source))
+
+
+def present(rows: list[bytes | None]) -> list[bytes]:
+    assert None not in rows, "an index is committed with the rows that it names"
+    return cast(list[bytes], rows)
 
 
 def names(table: Table, hashes: Iterable[int]) -> dict[int, str]:
