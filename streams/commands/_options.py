@@ -2,9 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from mtlkt.errors import MtlktError
+
+if TYPE_CHECKING:
+    from trainer.store import ModelStore
 
 DEFAULT_MODELS = "models"
 DEFAULT_STATE = Path("state")
@@ -27,3 +32,12 @@ def parse_interval(text: str) -> float:
     if not match or not 1 <= (seconds := float(match[1]) * _UNITS[match[2]]) <= 365 * _UNITS["d"]:
         raise typer.BadParameter(f"write a time from 1s to 365d, such as 30m or 1h, or off; not {text!r}")
     return seconds
+
+
+def existing_store(location: str) -> "ModelStore":
+    from trainer.store import ModelStore
+
+    store = ModelStore(location)
+    if not store.exists():
+        raise MtlktError(f"there is no model store at {store}: check --models")
+    return store

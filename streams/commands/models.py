@@ -1,11 +1,8 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from streams.commands._options import DEFAULT_MODELS
-
-if TYPE_CHECKING:
-    from trainer.store import ModelStore
+from streams.commands._options import DEFAULT_MODELS, existing_store
 
 models = typer.Typer(help="List, inspect, promote and roll back the trained versions.", no_args_is_help=True)
 
@@ -22,7 +19,7 @@ def list_versions(location: Store = DEFAULT_MODELS) -> None:
 
     from mtlkt.errors import BadModel
 
-    store = _open(location)
+    store = existing_store(location)
     pointer = store.pointer()
     table = Table("version", "in use", "events", "gate", box=None, pad_edge=False)
     in_use = {pointer.version: "current, held" if pointer.held else "current"}
@@ -54,7 +51,7 @@ def show(
 
     from mtlkt.errors import MtlktError
 
-    store = _open(location)
+    store = existing_store(location)
     version = version or store.pointer().version
     if version == "prior":
         raise MtlktError("`prior` is built in and has no card; `mtlkt models list` shows the trained versions")
@@ -66,7 +63,7 @@ def promote(
     version: Annotated[str, typer.Argument(help="From `mtlkt models list`.")], location: Store = DEFAULT_MODELS
 ) -> None:
     """Put a version in use, whatever the gate said of it. This ends the hold of a rollback."""
-    store = _open(location)
+    store = existing_store(location)
     store.load(version)  # One that workers would refuse must not become current.
     store.promote(version)
     typer.echo(f"{version} is current.", err=True)
@@ -75,24 +72,14 @@ def promote(
 @models.command()
 def rollback(location: Store = DEFAULT_MODELS) -> None:
     """Return to the version before the current one. No trainer replaces it until `release` or `promote`."""
-    version = _open(location).rollback()
+    version = existing_store(location).rollback()
     typer.echo(f"{version} is current, and held until `mtlkt models release` or `mtlkt models promote`.", err=True)
 
 
 @models.command()
 def release(location: Store = DEFAULT_MODELS) -> None:
     """End the hold of a rollback, so that trainers may promote again."""
-    store = _open(location)
+    store = existing_store(location)
     was_held = store.pointer().held
     store.release()
     typer.echo("The hold has ended." if was_held else "There was no hold.", err=True)
-
-
-def _open(location: str) -> "ModelStore":
-    from mtlkt.errors import MtlktError
-    from trainer.store import ModelStore
-
-    store = ModelStore(location)
-    if not store.exists():
-        raise MtlktError(f"there is no model store at {store}")
-    return store

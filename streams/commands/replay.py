@@ -6,13 +6,18 @@ from typing import Annotated
 import typer
 
 from streams.commands._logs import Logs, takes_logs
-from streams.commands._options import DEFAULT_MODELS, ModelsOption
+from streams.commands._options import DEFAULT_MODELS, existing_store
 
 
 @takes_logs
 def replay(
     logs: Logs,
-    models: ModelsOption = DEFAULT_MODELS,
+    models: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR", help="The model store, which must exist if it is given.", show_default=DEFAULT_MODELS
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -34,7 +39,7 @@ def replay(
     from trainer.store import ModelStore
 
     logs.require_distinct(out, alerts)
-    store = ModelStore(models)
+    store = ModelStore(DEFAULT_MODELS) if models is None else existing_store(models)
     with ExitStack() as stack:
         write_predictions = stack.enter_context(write_records(out, Prediction))
         write_alerts = stack.enter_context(write_records(alerts, Alert)) if alerts else lambda _: None

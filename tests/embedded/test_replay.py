@@ -73,7 +73,11 @@ def test_a_bad_row_is_named_and_the_rest_is_predicted(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["missing.csv", "--state", "state"], "missing.csv"), (["log.jsonl", "--out", "log.jsonl"], "given twice")],
+    [
+        (["missing.csv", "--state", "state"], "missing.csv"),
+        (["log.jsonl", "--out", "log.jsonl"], "given twice"),
+        (["log.jsonl", "--models", "typo", "--state", "state", "--out", "out.csv"], "no model store at typo"),
+    ],
 )
 def test_a_wrong_file_gets_one_line_and_changes_nothing(tmp_path, arguments, words):
     content = write_log(tmp_path / "log.jsonl", [answer("ada", 0)]).read_bytes()
@@ -81,3 +85,11 @@ def test_a_wrong_file_gets_one_line_and_changes_nothing(tmp_path, arguments, wor
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert words in done.stderr
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
+
+
+def test_an_empty_store_predicts_from_the_prior(tmp_path):
+    write_log(tmp_path / "log.jsonl", [answer("ada", 0)])
+    (tmp_path / "empty").mkdir()
+    done = run_mtlkt(tmp_path, "replay", "log.jsonl", "--models", "empty", "--out", "out.jsonl")
+    assert done.returncode == 0, done.stderr
+    assert [each["model"] for each in read_lines(tmp_path / "out.jsonl")] == ["prior"]
