@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from mtlkt.fold.layout import WINDOW
 from mtlkt.reads import plans
@@ -18,6 +18,7 @@ from streams.http.guard import classes_of
 from trainer.logs.wire import Wire
 
 MAX_QUESTIONS_BYTES = 1 << 20
+_UNDER_A_STUDENT = {"history": "GET", "predict": "POST", "next": "POST", "explain": "POST"}
 
 
 class ToPredict(msgspec.Struct, forbid_unknown_fields=True):
@@ -59,6 +60,7 @@ def router(engine: Engine, wire: Wire) -> APIRouter:
     @routes.get("/{student_id:path}", summary="A student")
     async def student(request: Request, student_id: str) -> Response:
         """Mastery of each skill with the answers behind it, and the open episodes with their risks."""
+        _require_no_route(student_id)
         return json_reply(await engine.ask(StudentQuery(**about(request, student_id))))
 
     @routes.post("/{student_id:path}/predict", summary="The chance of a right answer")
@@ -82,9 +84,18 @@ def router(engine: Engine, wire: Wire) -> APIRouter:
     @routes.delete("/{student_id:path}", summary="Erase a student")
     async def erase(student_id: str) -> Response:
         """Takes the student out of the tables, the indexes, the log and the trainer's cache. It cannot be undone."""
+        _require_no_route(student_id)
         receipt = await engine.erase(path_id("student_id", student_id))
         if receipt is None:
             return json_reply(Erasure(None, None), 202)
         return json_reply(Erasure(receipt.events, receipt.in_ledger))
 
     return routes
+
+
+def _require_no_route(raw_id: str) -> None:
+    """An id may hold bare slashes, so `ada/predict` under the wrong method would pass for one."""
+    _, slash, ending = raw_id.rpartition("/")
+    if slash and (method := _UNDER_A_STUDENT.get(ending)):
+        detail = f"/{ending} takes {method}; if it is part of the student's id, write its slash as %2F"
+        raise HTTPException(405, detail, {"Allow": method})

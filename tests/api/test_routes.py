@@ -14,6 +14,8 @@ from tests.api.services import CLASS, answer, bearer, path
 ODD_IDS = [
     "a/b",
     "a/history",
+    "a/predict",
+    "next",
     "two words",
     "学生 Ωμέγα",
     "<img src=x onerror=alert(1)>",
@@ -163,6 +165,15 @@ def test_any_text_is_an_id_and_stays_text_in_csv(service):
 @pytest.mark.parametrize("kind", ["students", "classes", "questions", "skills"])
 def test_an_unknown_id_is_not_found(service, kind):
     assert {client.get(f"/v1/{kind}/unknown").status_code for client in service.clients} == {404}
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "allowed"),
+    [("GET", "predict", "POST"), ("GET", "next", "POST"), ("GET", "explain", "POST"), ("DELETE", "history", "GET")],
+)
+def test_a_route_under_the_wrong_method_is_not_taken_for_a_students_id(embedded, method, route, allowed):
+    reply = embedded.client.request(method, f"/v1/students/student-0001/{route}")
+    assert (reply.status_code, reply.headers["allow"]) == (405, allowed)
 
 
 def test_an_unknown_student_is_a_newcomer_to_predict_for_and_stays_unknown(service):
