@@ -15,7 +15,7 @@ from mtlkt.errors import MtlktError
 from streams.progress import stage_bar
 
 if TYPE_CHECKING:
-    from trainer.logs import Log, ReadOptions, Refusal
+    from trainer.logs import Log, ReadOptions
 
 
 def _option(help: str, metavar: str | None = None, *names: str) -> Any:
@@ -86,24 +86,23 @@ class Logs:
         """These logs, or others with the same options. `quiet` leaves out the summary."""
         from trainer.logs import open_log
         from trainer.logs.report import short_form
+        from trainer.logs.summary import FirstRefusals
 
-        options = _read_options(**self.options)
+        options, refusals = _read_options(**self.options), FirstRefusals(self.shown_refusals)
         with stage_bar("Reading") as show:
 
             def progress(stage: str, done: int, total: int) -> None:
                 show(doing if stage == "events" else "Reading", done, total)
 
-            log = open_log(paths or self.paths, options, self._show, progress)
+            log = open_log(paths or self.paths, options, refusals.add, progress)
             yield log
+        self.refused += log.summary.refused
+        for refusal in (listed := refusals.in_order(log.summary.files)):
+            print(f"refused: {refusal}", file=sys.stderr)
+        if len(listed) < log.summary.refused:
+            print("refused: more rows, only counted here; `mtlkt inspect --all-refused` lists them", file=sys.stderr)
         if not quiet:
             print(short_form(log.summary), file=sys.stderr)
-
-    def _show(self, refusal: "Refusal") -> None:
-        self.refused += 1
-        if self.shown_refusals is None or self.refused <= self.shown_refusals:
-            print(f"refused: {refusal}", file=sys.stderr)
-        elif self.refused == self.shown_refusals + 1:
-            print("refused: more rows, only counted here; `mtlkt inspect --all-refused` lists them", file=sys.stderr)
 
 
 NO_LOGS = Logs()

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,14 @@ def test_convert_prints_the_good_rows_names_the_bad_and_fails():
     assert "Columns: student_id=Who, question_id=item_id." in done.stderr
     assert done.stderr.endswith("Refused 150 rows.\n")
     assert done.returncode == 1
+
+
+def test_the_first_refused_rows_are_listed_by_file_and_line_whichever_check_finds_them(save):
+    header, faults = "student_id,question_id,correct\n", ",q,1\na,q,maybe\na,q,1,extra\n"
+    short, long = save(header + ",q,1\n"), save(header + faults * 100)
+    for options, last_line in (["convert"], 100), (["inspect", "--all-refused"], 301):
+        listed = re.findall(r"refused: (.*), line (\d+):", mtlkt(*options, short, long).stderr)
+        assert listed == [(str(short), "2")] + [(str(long), str(line)) for line in range(2, last_line + 1)]
 
 
 def test_a_missing_file_is_one_line_and_no_output_is_made(tmp_path):

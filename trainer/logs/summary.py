@@ -1,6 +1,7 @@
 """The account of a reading: every row ends as an event, as skipped for a reason, or as refused."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -33,6 +34,26 @@ class FileSummary:
     mapping: dict[str, str] = field(default_factory=dict)  # An event's field -> where it came from.
     unused: list[str] = field(default_factory=list)  # Columns.
     notes: list[str] = field(default_factory=list)  # Choices that the reader made.
+
+
+class FirstRefusals:
+    """The first `most` by file and line, or all. They are not found in that order: each check is a pass of its own."""
+
+    def __init__(self, most: int | None) -> None:
+        self._most, self._by_file = most, defaultdict[str, list[Refusal]](list)
+
+    def add(self, refusal: Refusal) -> None:
+        kept = self._by_file[refusal.file]
+        kept.append(refusal)
+        if self._most is not None and len(kept) > 2 * self._most:
+            kept[:] = self._first(kept)
+
+    def in_order(self, files: Iterable[FileSummary]) -> list[Refusal]:
+        names = dict.fromkeys(file.name for file in files)
+        return [refusal for name in names for refusal in self._first(self._by_file[name])][: self._most]
+
+    def _first(self, refusals: list[Refusal]) -> list[Refusal]:
+        return sorted(refusals, key=lambda refusal: int(refusal.place.split()[1]))[: self._most]
 
 
 class Distinct:
