@@ -134,6 +134,27 @@ def test_another_encoding_is_asked_for_and_never_misread(save):
         assert read(save(CLEAN.encode(encoding)), encoding=encoding).events == read(FIXTURES / "tidy.csv").events
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "line"),
+    [
+        ("student_id,question_id,correct\n", "%s,q,1\n", 3),
+        ("", '{"student_id":"%s","question_id":"q","correct":1}\n', 2),
+    ],
+    ids=["CSV", "JSON"],
+)
+def test_a_file_in_another_encoding_stops_with_one_message(save, header, row, line):
+    names = ["ada", "zoë", "josé", "zoë"]
+    path = save((header + "".join(row % name for name in names)).encode("cp1252"))
+    with pytest.raises(MtlktError, match=f"line {line}: this and later rows are not utf-8.*--encoding cp1252"):
+        read(path)
+    assert read(path, encoding="cp1252").pick("student_id") == names
+
+
+def test_another_encoding_costs_no_row_where_no_id_shows_it(save):
+    log = read(save(("student_id,question_id,correct,answer,notes\n" + "a,q,1,½,é\n" * 5).encode("cp1252")))
+    assert (len(log.events), log.refusals) == (5, [])
+
+
 def test_columns_of_other_names_are_mapped(save):
     path = save("Report\nLearner,Task,Got it,Day,Clock,Took\nL1,T1,yes,2024-01-02,10:30,1.5\n")
     with pytest.raises(MtlktError, match=r"--column student_id=NAME.*Learner|--column question_id=NAME"):

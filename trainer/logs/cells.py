@@ -46,6 +46,8 @@ def parse(
                 faults.setdefault(line, (name, parser.complain(str(cell)[:80])))
         frame = frame.with_columns(values)
     for line, (name, reason) in sorted(faults.items()):
+        if source.summary.delimiter and _UNDECODED in reason:  # It quotes the cell. Only text has an encoding.
+            source.undecoded(line)
         source.refuse(line, (labels or {}).get(name, name), reason)
     return frame.remove(pl.col(LINE).is_in(list(faults))) if faults else frame
 

@@ -35,7 +35,15 @@ def json_records(source: Source) -> Records:
     else:
         source.summary.unit = "record"
         records = _documents(source, start, text)
-    return ((number, record.encode(errors="surrogateescape")) for number, record in records)
+    return ((number, _encoded(source, number, record)) for number, record in records)
+
+
+def _encoded(source: Source, number: int, record: str) -> bytes:
+    try:
+        return record.encode()
+    except UnicodeEncodeError:
+        source.undecoded(number)
+        return record.encode(errors="surrogateescape")
 
 
 class JsonTable:

@@ -28,6 +28,7 @@ else:
 
 LINE = "_line"  # The column that holds each row's place in its file.
 _BUFFER_BYTES = 1 << 16
+_STRAY_UNDECODED = 2  # Rows.
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -48,6 +49,7 @@ class Source:
     on_read: Callable[[], None] = lambda: None  # Readers call it after each block, for the progress bar.
     exact: bool = False  # Its text was never typed or saved by hand, so none of it is tidied.
     now: float = field(default_factory=time.time)
+    _undecoded: list[int] = field(default_factory=list)
 
     def text(self, errors: str) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.stream, self.options.encoding, errors)
@@ -62,6 +64,13 @@ class Source:
 
     def refuse(self, line: int, field: str | None, reason: str) -> None:
         self.on_refused(Refusal(self.summary.name, f"{self.summary.unit} {line}", field, reason))
+
+    def undecoded(self, line: int) -> None:
+        """A stray byte is a bad row. More show the wrong encoding, which would cost every id with an accent."""
+        self._undecoded.append(line)
+        if len(self._undecoded) > _STRAY_UNDECODED:
+            remedy = "give the file's own encoding, such as --encoding cp1252 for a CSV from Excel on Windows"
+            raise self.error(f"this and later rows are not {self.options.encoding}; {remedy}", self._undecoded[0])
 
     def skip(self, frame: pl.DataFrame, where: pl.Expr, reason: str) -> pl.DataFrame:
         """The frame without the rows `where`, which are counted."""
