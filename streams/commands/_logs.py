@@ -74,9 +74,12 @@ class Logs:
     shown_refusals: int | None = 100  # None for all.
 
     def require_distinct(self, *outputs: Path | None) -> None:
-        """No output may replace a log, or another output."""
-        taken = {path.resolve() for path in self.paths}
+        """No output may replace a file that is read, or another output."""
+        read = filter(None, (*self.paths, self.options.get("skills")))
+        taken = {path.resolve() for path in read if str(path) != "-"}
         for path in filter(None, outputs):
+            if path.is_file() and not taken.isdisjoint(path.resolve().parents):
+                raise MtlktError(f"{path} is in a folder of logs, so it would be read and replaced: write it elsewhere")
             if path.resolve() in taken:
                 raise MtlktError(f"{path} is given twice: each log and each output must be a different file")
             taken.add(path.resolve())
