@@ -164,6 +164,8 @@ def test_columns_of_other_names_are_mapped(save):
     assert found == [("L1", "T1", True, utc(2024, 1, 2, 10, 30), 1500)]
     with pytest.raises(MtlktError, match="no column 'Pupil'"):
         read(path, columns={"student_id": "Pupil"})
+    with pytest.raises(MtlktError, match="not both"):
+        read(path, columns=columns | {"response_ms": "Took"})
 
 
 def test_two_columns_that_could_serve_are_asked_about(save):

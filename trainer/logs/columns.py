@@ -58,6 +58,8 @@ def chosen_columns(source: Source, header: Sequence[str]) -> dict[str, list[int]
             raise source.error(f"--column: {field!r} is not a field; choose from {', '.join(FIELDS)}")
         names = name.split("+", 1) if field == "timestamp" and name not in header else [name]
         chosen[field] = [place(field, name) for name in names if name]
+    if chosen.get("response_ms") and chosen.get("response_seconds"):
+        raise source.error("--column: give response_ms or response_seconds, not both")
     return chosen
 
 
