@@ -181,6 +181,13 @@ def test_json_objects_with_the_usual_names_are_a_table(save):
     assert found == [("5", ("a", "b"), False, utc(2024, 1, 2))]
 
 
+def test_a_json_key_that_comes_too_late_to_be_a_column_is_pointed_out(save):
+    records = [{"user_id": 5, "item_id": "q", "is_correct": 0}] * 200
+    log = read(save(json.dumps([*records, records[0] | {"hint_count": 2, "browser": "x"}]), ".json"))
+    (note,) = log.summary.files[0].notes
+    assert "'hint_count' was not read" in note
+
+
 def workbook(path, **sheets):
     with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yy hh:mm"}) as book:
         for name, rows in sheets.items():

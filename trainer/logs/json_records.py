@@ -10,7 +10,9 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from trainer.logs.columns import KNOWN_NAMES
 from trainer.logs.source import LINE, Source
+from trainer.logs.tables import plain
 
 MAX_DOCUMENT_CHARACTERS = 32 << 20
 _BLOCK = 1 << 20
@@ -56,13 +58,17 @@ class JsonTable:
     def frames(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
         schema = {LINE: pl.Int64} | {str(at): pl.String for at in columns}
         while batch := list(islice(self._records, 10_000)):
-            rows = []
+            rows, keys = [], set[str]()
             for line, record in batch:
                 try:
                     document = _decode_object(record)
+                    keys.update(document)
                     rows.append([line, *(_cell(document.get(self.header[at])) for at in columns)])
                 except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                     self._source.refuse(line, None, f"not a JSON object ({error})")
+            for key in sorted(keys.difference(self.header)):
+                if plain(key) in KNOWN_NAMES:
+                    self._source.note(f"the key {key!r} was not read: give it in the first record too, if only as null")
             yield pl.DataFrame(rows, schema, orient="row")
             self._source.on_read()
 
