@@ -37,7 +37,7 @@ class Vitals:
         return None
 
     def metrics(self) -> Iterator[Metric]:
-        yield _gauge("ready", "1 if /readyz says so.", self.unready is None)
+        yield _gauge("ready", "1 if /readyz says so.", not (self.stuck or self.unready))
         yield _gauge("loop_silence_seconds", "Since the loop last came round, while it should.", self.silent_seconds)
         yield _gauge("lag_records", "Records that have arrived and are not committed.", self.lag_records)
         yield _gauge("lag_seconds", "The age of the oldest of them that has been fetched.", self.lag_seconds)

@@ -105,6 +105,7 @@ def test_a_loop_that_does_not_come_round_is_unhealthy_and_a_new_version_replaces
         monkeypatch.setattr(vitals, "STUCK_SECONDS", 0.01)
         time.sleep(0.02)
         assert statuses() == (503, 503)
+        assert scrape(client)("ready") == 0
 
         assert scrape(client)("model_info", version="prior") == 1
         service.watch.model = type("Next", (), {"name": "next"})
