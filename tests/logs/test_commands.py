@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.logs.reading import FIXTURES, read
+from tests.support.serving import serving
 from trainer.logs.weaknesses import Weaknesses
 
 
@@ -31,6 +32,13 @@ def test_the_first_refused_rows_are_listed_by_file_and_line_whichever_check_find
     for options, last_line in (["convert"], 100), (["inspect", "--all-refused"], 301):
         listed = re.findall(r"refused: (.*), line (\d+):", mtlkt(*options, short, long).stderr)
         assert listed == [(str(short), "2")] + [(str(long), str(line)) for line in range(2, last_line + 1)]
+
+
+def test_send_to_a_service_sends_the_good_rows_and_fails_for_a_bad_one(tmp_path, save):
+    with serving(tmp_path, "--train-every", "off") as served:
+        log = save("student_id,question_id,correct\na,q,1\na,q,maybe\n")
+        done = mtlkt("send", log, "--url", str(served.client.base_url))
+        assert (done.returncode, served.client.get("/v1/students/a").json()["sequence"]) == (1, 1)
 
 
 def test_a_missing_file_is_one_line_and_no_output_is_made(tmp_path):
