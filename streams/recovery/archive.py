@@ -106,7 +106,8 @@ class ArchiveSource:
             yield from msgspec.msgpack.decode(member, type=list[Row])
 
     def _members(self, folder: str) -> Iterator[bytes]:
-        return (self._archive.read(name) for name in sorted(self._archive.namelist()) if name.startswith(folder))
+        files = sorted(each.filename for each in self._archive.infolist() if not each.is_dir())
+        return (self._archive.read(name) for name in files if name.startswith(folder))
 
 
 @contextmanager
@@ -123,5 +124,6 @@ def archive_source(path: Path) -> Iterator[ArchiveSource]:
 def _refusing_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (BadZipFile, EOFError, KeyError, NotImplementedError, zlib.error, msgspec.DecodeError) as error:
+    except (BadZipFile, EOFError, KeyError, RuntimeError, zlib.error, msgspec.DecodeError) as error:
+        # A RuntimeError is a password, or a method of compression that zipfile lacks.
         raise MtlktError(f"{path} is not a backup, or is damaged: {error}") from None

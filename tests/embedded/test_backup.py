@@ -1,3 +1,4 @@
+import shutil
 import stat
 import threading
 from zipfile import ZipFile
@@ -124,7 +125,7 @@ def test_an_interrupted_backup_leaves_the_last_one_whole(old, tmp_path):
     assert file.read_bytes() == before
 
 
-@pytest.mark.parametrize("damage", ["cut short", "changed", "a part missing", "text"])
+@pytest.mark.parametrize("damage", ["cut short", "changed", "a part missing", "text", "a password"])
 def test_a_damaged_backup_is_refused_before_anything_is_written(old, tmp_path, damage):
     file = tmp_path / "one.zip"
     mtlkt("backup", file, "--state", old)
@@ -135,12 +136,22 @@ def test_a_damaged_backup_is_refused_before_anything_is_written(old, tmp_path, d
         with ZipFile(file, "w") as archive:
             for name, content in members.items():
                 archive.writestr(name, content)
+    elif damage == "a password":
+        flags = whole.rindex(b"PK\x01\x02") + 8  # Of the last member, in the directory.
+        file.write_bytes(whole[:flags] + b"\x01" + whole[flags + 1 :])
     else:
         changed = whole[:50_000] + b"damage" + whole[50_006:]
         file.write_bytes({"cut short": whole[:-100], "changed": changed, "text": b"a,b\n"}[damage])
     with pytest.raises(MtlktError, match="not a backup, or is damaged"):
         mtlkt("restore", file, "--state", tmp_path / "new")
     assert not (tmp_path / "new").exists()
+
+
+def test_a_backup_that_was_unzipped_and_zipped_again_is_restored(old, tmp_path):
+    mtlkt("backup", tmp_path / "one.zip", "--state", old)
+    shutil.unpack_archive(tmp_path / "one.zip", tmp_path / "files")
+    mtlkt("restore", shutil.make_archive(tmp_path / "two", "zip", tmp_path / "files"), "--state", tmp_path / "new")
+    assert contents(tmp_path / "new") == contents(old)
 
 
 def test_nothing_is_written_over_a_state_or_another_file(old, tmp_path):
