@@ -41,3 +41,9 @@ def existing_store(location: str) -> "ModelStore":
     if not store.exists():
         raise MtlktError(f"there is no model store at {store}: check --models")
     return store
+
+
+def note_doubtful_ledger(store: "ModelStore") -> None:
+    """A mistyped store lists no erasures, so a backup would bring those students back."""
+    if not store.current():
+        typer.echo(f"no model is in use in {store}: check --models, which also lists erasures", err=True)

@@ -6,7 +6,7 @@ import typer
 
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import DEFAULT_MODELS, LedgerOption
+from streams.commands._options import DEFAULT_MODELS, LedgerOption, note_doubtful_ledger
 from streams.kafka.settings import KafkaSettings
 from streams.progress import progress_bar
 
@@ -42,8 +42,10 @@ def rebuild(
         from_state and to_state and from_state.resolve() == to_state.resolve()
     ):
         raise MtlktError("a rebuild leaves the old state as it is: give a new --to-state or --prefix")
-    rebuilding = open_rebuild(origins[0], destination, ModelStore(models))
+    rebuilding = open_rebuild(origins[0], destination, store := ModelStore(models))
     with rebuilding as (source, target), progress_bar("Rebuilding", source.events) as done:
         copy(source, target, done)
     place = destination if isinstance(destination, Path) else f"{destination.prefix}.*"
     print(f"rebuilt {source.events:,} events into {place}", file=sys.stderr)
+    if from_backup:  # A state or topics have had their erasures.
+        note_doubtful_ledger(store)

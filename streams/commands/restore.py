@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import DEFAULT_MODELS, DEFAULT_STATE, LedgerOption, StateOption
+from streams.commands._options import DEFAULT_MODELS, DEFAULT_STATE, LedgerOption, StateOption, note_doubtful_ledger
 from streams.kafka.settings import KafkaSettings
 from streams.progress import progress_bar
 
@@ -25,8 +25,9 @@ def restore(
     from streams.recovery.folder import folder_target
     from trainer.store import ModelStore
 
+    store = ModelStore(models)
     with ExitStack() as stack:
-        source = SourceWithoutErased(stack.enter_context(archive_source(file)), ModelStore(models))
+        source = SourceWithoutErased(stack.enter_context(archive_source(file)), store)
         source.identity.require_current_format(file)
         target: Target
         if kafka:
@@ -37,7 +38,6 @@ def restore(
             target = stack.enter_context(folder_target(state))
         copy(source, target, stack.enter_context(progress_bar("Restoring", source.events)))
     print(f"restored {source.events:,} events into {f'{kafka.prefix}.*' if kafka else state}", file=sys.stderr)
-    if not ModelStore(models).current():
-        print(f"no model is in use in {ModelStore(models)}: check --models, which also lists erasures", file=sys.stderr)
+    note_doubtful_ledger(store)
     if source.left_out:
         print(f"left out {len(source.left_out):,} who were erased after the backup", file=sys.stderr)

@@ -154,6 +154,14 @@ def test_a_backup_that_was_unzipped_and_zipped_again_is_restored(old, tmp_path):
     assert contents(tmp_path / "new") == contents(old)
 
 
+@pytest.mark.parametrize("command", ["restore one.zip --state new", "rebuild --from-backup one.zip --to-state new"])
+def test_a_store_that_may_be_mistyped_is_pointed_out(old, tmp_path, monkeypatch, capsys, command):
+    monkeypatch.chdir(tmp_path)
+    mtlkt("backup", "one.zip", "--state", old)
+    mtlkt(*command.split(), "--models", "typo")
+    assert "typo: check --models, which also lists erasures" in capsys.readouterr().err
+
+
 def test_nothing_is_written_over_a_state_or_another_file(old, tmp_path):
     before, notes = contents(old), tmp_path / "notes.txt"
     notes.write_text("mine")
