@@ -130,6 +130,8 @@ def test_another_encoding_is_asked_for_and_never_misread(save):
     assert "--encoding" in log.refusals[0].reason
     with pytest.raises(MtlktError, match="--encoding utf-16"):
         read(save(CLEAN.encode("utf-16")))
+    with pytest.raises(MtlktError, match="is unknown"):
+        read(save(CLEAN), encoding="undefined")
     for encoding in ("cp1252", "utf-16"):
         assert read(save(CLEAN.encode(encoding)), encoding=encoding).events == read(FIXTURES / "tidy.csv").events
 

@@ -110,7 +110,15 @@ def test_a_question_has_one_right_answer_and_a_common_wrong_one(log):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"students": 0}, {"days": 10**6}, {"questions": 3}, {"seed": -1}, {"end": datetime(2025, 1, 1)}]
+    "wrong",
+    [
+        {"students": 0},
+        {"days": 10**6},
+        {"questions": 3},
+        {"seed": -1},
+        {"end": datetime(2025, 1, 1)},
+        {"end": datetime.fromisoformat("9999-12-31T23:59-12:00")},
+    ],
 )
 def test_an_impossible_school_is_refused(wrong):
     with pytest.raises(MtlktError, match=next(iter(wrong))):

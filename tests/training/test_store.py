@@ -191,3 +191,8 @@ def test_a_wrong_key_is_an_error_and_not_an_empty_store(bucket, monkeypatch):
     fsspec.get_filesystem_class("s3").clear_instance_cache()
     with pytest.raises(MtlktError, match="cannot use the model store"):
         ModelStore(f"{bucket}/models").current()
+
+
+def test_an_empty_name_is_not_taken_for_the_working_folder():
+    with pytest.raises(MtlktError, match="empty"):
+        ModelStore("")

@@ -26,7 +26,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         try:
             "".encode(self.encoding)
-        except LookupError:
+        except (LookupError, UnicodeError):
             raise MtlktError(f"--encoding: {self.encoding!r} is unknown; try utf-8, utf-16 or cp1252") from None
         if self.time_zone != "UTC" and self.time_zone not in available_timezones():
             raise MtlktError(f"--time-zone: {self.time_zone!r} is unknown; give a name such as Europe/Paris")

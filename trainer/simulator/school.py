@@ -73,8 +73,8 @@ class School:
             raise MtlktError(f"a school with {self.skills:,} skills needs from {self.skills:,} to 10,000,000 questions")
         if self.seed < 0:
             raise MtlktError("a school's seed cannot be negative")
-        if self.end.tzinfo is None or self.start < 0:
-            raise MtlktError("a school's end needs a time zone, and its first day must be in 1970 or later")
+        if self.end.tzinfo is None or self.start < 0 or self.end.year > 9000:
+            raise MtlktError("a school's end needs a time zone, and its days must lie from 1970 to 9000")
 
     @property
     def start(self) -> float:

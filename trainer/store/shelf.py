@@ -18,6 +18,8 @@ class Shelf:
     """Paths are relative to the root. A missing or an existing file raises as usual; all else is a `MtlktError`."""
 
     def __init__(self, location: str) -> None:
+        if not location:  # As an unset shell variable gives. fsspec would take it for the working folder.
+            raise MtlktError("the model store's name is empty: check --models")
         self.name = re.sub(r"(?<=://)[^/]*@", "", location)  # For messages: no password.
         with self._reporting():
             # Other processes write here too, so no listing may be remembered.
