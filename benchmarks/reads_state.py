@@ -7,7 +7,7 @@ from itertools import islice
 
 from benchmarks.load import owner_of
 from mtlkt import Tracker, keys
-from streams.embedded.scratch import BufferedTable
+from streams.buffer import BufferedTable
 from streams.embedded.state import State
 from streams.engine import Identity
 from streams.kafka.homes import homes

@@ -35,7 +35,8 @@ def drain(process, kafka, events, wait_until_done, others=()):
     for each in group:
         each.send_signal(signal.SIGCONT)
     wait_until_done()
-    return Cost(len(events), cpu_seconds(*group) - before, time.monotonic() - began)
+    time.sleep(0.5)  # Writes that were put off until the backlog's end count too.
+    return Cost(len(events), cpu_seconds(*group) - before, time.monotonic() - began - 0.5)
 
 
 def wait_until_idle(*workers):

@@ -24,7 +24,7 @@ class Scoreboard:
         self._count = 0
 
     def add(self, chances: np.ndarray, correct: np.ndarray) -> None:
-        cells = (2 * (chances * BINS).astype(np.int64).clip(0, BINS - 1) + correct)[-LATEST:]
+        cells = (2 * np.minimum(chances * BINS, BINS - 1).astype(np.int64) + correct)[-LATEST:]
         self._cells.put(np.arange(self._count, self._count + len(cells)), cells, mode="wrap")
         self._count = min(self._count + len(cells), LATEST + (self._count + len(cells)) % LATEST)
 

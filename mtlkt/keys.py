@@ -24,6 +24,7 @@ from enum import IntEnum
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 STATE_FORMAT = 1
+DIGEST_BYTES = 16
 
 STUDENTS, TIMERS, SUMS, NAMES = b"s", b"t", b"d", b"n"
 CLASSES, MEMBERS, AT_RISK, QUESTIONS, LINKS = b"c", b"m", b"r", b"q", b"l"

@@ -38,6 +38,7 @@ class Batch:
     rows: Rows = field(default_factory=dict)
     repeats: dict[int, int] = field(default_factory=dict)  # A repeat's place among those given: its first sequence.
     observed: Observed | None = None
+    changed_sums: Sequence[bytes] = ()  # Their keys among `rows`.
 
 
 class Tracker(Reads):
@@ -125,12 +126,11 @@ class Tracker(Reads):
         observed = Observed(given["action"], counters["has_question"], counters["question_count"], *graded)
         pages = repeats.seal(space)
         rows = space.changes()
-        rows |= (
-            pages | absence.moved_timers(space, events) | at_risk.moved(space, events) | classes.joined(space, events)
-        )
-        rows |= bank.learnt(space.columns, events, table)
+        for index in absence.moved_timers, at_risk.moved, classes.joined:
+            rows |= index(space, events)
+        rows |= pages | bank.learnt(space.columns, events, table)
         predictions = _predictions(events, folded, chances, risks, self.model.name)
-        return Batch(events, predictions, alerts, rows, observed=observed)
+        return Batch(events, predictions, alerts, rows, observed=observed, changed_sums=space.changed_sums)
 
     def close_absent(self, table: Table, now: float, until: float | None = None) -> Batch | None:
         """Close some of the episodes that students have left. Commit and call again, until there is nothing.

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from mtlkt.fold.counters import COUNTERS
 from mtlkt.fold.step import Folded
 from mtlkt.networks.config import KnowledgeConfig
-from mtlkt.networks.knowledge import NEVER, KnowledgeNetwork, Reading, mean_of_bags, table
+from mtlkt.networks.knowledge import NEVER, KnowledgeNetwork, Reading, asked_skills, past_skills, table
 from mtlkt.networks.scaling import Scaling
 from mtlkt.networks.vocabulary import Phi, Vocabulary
 from mtlkt.networks.window import BIAS, DISTANCE, HIDDEN, LAST, NUMBERS, PHI, SAME_QUESTION, SAME_SKILL, Window
@@ -52,8 +52,9 @@ class DefaultNetwork(KnowledgeNetwork):
     def forward(self, window: Window, folded: Folded, blocks: np.ndarray) -> Reading:
         config, (count, asked) = self.config, window.question.shape
         counters = self.scaling(window.counters)
-        question = mean_of_bags(self.skills, window.skills, window.skill_offsets, window.question.shape)
-        question = question + F.embedding(self.forget_some(window.question), self.questions)  # [B, Q, D]
+        question = asked_skills(self.skills, window) + F.embedding(
+            self.forget_some(window.question), self.questions
+        )  # [B, Q, D]
         difficulty = F.silu(self.difficulty(torch.cat([counters, question], -1)))
 
         past = self._past(window)  # [B, T, D]
@@ -80,7 +81,6 @@ class DefaultNetwork(KnowledgeNetwork):
 
     def _past(self, window: Window) -> Tensor:
         """Each past answer: its skills and its question, both with the outcome, and a map of its numbers."""
-        shape = window.past_question.shape
         past = F.embedding(self.forget_some(window.past_question, 2).view(-1), self.question_outcomes)
-        past += mean_of_bags(self.skill_outcomes, window.past_skills, window.past_skill_offsets, past.shape[:1])
-        return past.addmm_(window.numbers.flatten(0, 1), self.numbers).view(*shape, -1)
+        past += past_skills(self.skill_outcomes, window.past_skills, window).flatten(0, 1)
+        return past.addmm_(window.numbers.flatten(0, 1), self.numbers).view(*window.places.shape, -1)

@@ -68,6 +68,20 @@ def table(rows: int, width: int, scale: float) -> nn.Parameter:
     return nn.Parameter(torch.randn(rows, width) * scale)
 
 
-def mean_of_bags(weights: Tensor, rows: Tensor, offsets: Tensor, shape: torch.Size) -> Tensor:
-    """The mean embedding of each place's skills."""
-    return torch.embedding_bag(weights, rows, offsets, False, 1)[0].view(*shape, -1)
+def asked_skills(weights: Tensor, window: Window) -> Tensor:
+    """[B, Q, D]: the mean embedding of each question's skills."""
+    return sum_of_bags(weights, window.skills, window.skill_offsets, window.skill_shares).view(
+        *window.question.shape, -1
+    )
+
+
+def past_skills(weights: Tensor, rows: Tensor, window: Window) -> Tensor:
+    """[B, T, D]: likewise for the past answers. `rows` is `window.past_skills`, with or without the outcome."""
+    return sum_of_bags(weights, rows, window.past_skill_offsets, window.past_skill_shares).view(
+        *window.places.shape, -1
+    )
+
+
+def sum_of_bags(weights: Tensor, rows: Tensor, offsets: Tensor, shares: Tensor) -> Tensor:
+    """On a CPU, torch takes a weighted sum in a third of the time of a mean."""
+    return torch.embedding_bag(weights, rows, offsets, per_sample_weights=shares)[0]

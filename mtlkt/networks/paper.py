@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from mtlkt.fold.layout import WINDOW
 from mtlkt.fold.step import Folded
 from mtlkt.networks.config import KnowledgeConfig
-from mtlkt.networks.knowledge import NEVER, KnowledgeNetwork, Reading, mean_of_bags, table
+from mtlkt.networks.knowledge import NEVER, KnowledgeNetwork, Reading, asked_skills, past_skills, table
 from mtlkt.networks.vocabulary import Phi, Vocabulary
 from mtlkt.networks.window import BIAS, HIDDEN, STATE, Window
 
@@ -108,17 +108,17 @@ class PaperNetwork(KnowledgeNetwork):
         return list(layer.get_submodule("feed_forward.2").parameters()) if len(self.difficulty.layers) == 1 else []
 
     def forward(self, window: Window, folded: Folded, blocks: np.ndarray) -> Reading:
-        past_shape, past_question = window.past_question.shape, self.forget_some(window.past_question, 2)
+        past_question = self.forget_some(window.past_question, 2)
         question = F.embedding(self.forget_some(window.question), self.questions)  # [B, Q, D]
-        skills = mean_of_bags(self.skills, window.skills, window.skill_offsets, window.question.shape)
+        skills = asked_skills(self.skills, window)
         past = [
             F.embedding(past_question >> 1, self.questions),
-            mean_of_bags(self.skills, window.past_skills >> 1, window.past_skill_offsets, past_shape),
+            past_skills(self.skills, window.past_skills >> 1, window),
         ]
         mask = window.pairs[:, HIDDEN] * NEVER  # (8)
         vectors = self.difficulty([question, skills], past, self._context(window, folded, blocks), mask)
 
-        skill_outcomes = mean_of_bags(self.skill_outcomes, window.past_skills, window.past_skill_offsets, past_shape)
+        skill_outcomes = past_skills(self.skill_outcomes, window.past_skills, window)
         state = window.pairs[:, STATE] @ skill_outcomes  # (22)
         # Most questions are too rare to learn a vector alone, so a row holds only the difference from their skills'.
         question_outcomes = F.embedding(past_question, self.question_outcomes) + skill_outcomes  # [B, T, 2D]

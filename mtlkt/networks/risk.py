@@ -4,7 +4,8 @@ Rows are packed by step: every episode's first action, then the second of those 
 longest episode first. `sizes` is the number of episodes at each step. Axes: R rows, E episodes.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from torch.nn.utils.rnn import PackedSequence
 from mtlkt.fold.layout import ACTION_FEATURES, ACTION_NUMBERS, ACTION_STEP
 from mtlkt.index import Index
 from mtlkt.networks.config import RiskConfig
-from mtlkt.networks.knowledge import table
+from mtlkt.networks.knowledge import sum_of_bags, table
 from mtlkt.networks.scaling import Scaling
 from mtlkt.networks.typed_answers import TYPED_FEATURES, TypedAnswers
 from mtlkt.records import RISKS
@@ -32,8 +33,10 @@ class Steps(NamedTuple):
     numbers: Tensor  # [R, FEATURES]
     history: Tensor  # [R]: previous_3_actions is history // 5, and current_and_past_2_actions is history % 125.
     standing: Tensor  # [R]: the episode's slack and streak, as one of 64 rows.
-    units: Tensor  # [R, trail]: the episode's own, then the student's earlier ones.
-    residuals: Tensor  # [R, trail - 1], on those,
+    unit: Tensor  # [R]: the episode's own.
+    earlier: Tensor  # A bag of the student's earlier units for each row,
+    offsets: Tensor  # where each bag begins,
+    residuals: Tensor  # the residuals on those units,
     presence: Tensor  # and equal weights for as many as there are.
     sizes: list[int]
 
@@ -52,6 +55,15 @@ def action_features(actions: np.ndarray, places: np.ndarray, typed: TypedAnswers
     """FEATURES, for these places on a tape of actions."""
     numbers = actions["numbers"][places] * np.float32(1 / ACTION_STEP)
     return np.concatenate([typed.features(actions, places), numbers], axis=1)
+
+
+def _run(lstm: Any, rows: Tensor, sizes: list[int], state: Sequence[Tensor]) -> tuple[Tensor, Sequence[Tensor]]:
+    """Each row's output, and each episode's new state."""
+    if len(sizes) == 1:  # As live: torch's own cell, without the cost of unpacking a sequence.
+        new = torch.lstm_cell(rows, tuple(state), *lstm.all_weights[0])
+        return new[0], new
+    packed, new = lstm(PackedSequence(rows, torch.tensor(sizes)), [part[None].contiguous() for part in state])
+    return packed.data, [part[0] for part in new]
 
 
 class RiskNetwork(nn.Module):
@@ -91,25 +103,30 @@ class RiskNetwork(nn.Module):
         slack, streak = numbers[:, _SLACK].astype(np.int64), numbers[:, _STREAK].astype(np.int64)
         earlier = trails[:, 1:]
         present = (earlier != 0).astype(np.float32)
+        units = self.units.find(unit_of(trails).reshape(-1)).reshape(trails.shape) + 1
         arrays = (
             numbers,
             history.astype(np.int64),
             np.minimum(slack + 1, 15) * 4 + np.minimum(streak, 3),
-            self.units.find(unit_of(trails).reshape(-1)).reshape(trails.shape) + 1,
-            ((earlier & 255).astype(np.float32) - 128) / 32 * present,
-            present / np.sqrt(1 + present.sum(1, keepdims=True)),
+            units[:, 0],
+            units[:, 1:].reshape(-1),
+            np.arange(0, earlier.size, earlier.shape[1]),
+            (((earlier & 255).astype(np.float32) - 128) / 32 * present).reshape(-1),
+            (present / np.sqrt(1 + present.sum(1, keepdims=True))).reshape(-1),
         )
-        return Steps._make([*(torch.from_numpy(array).to(self.slope.device) for array in arrays), sizes])
+        device = self.slope.device
+        return Steps._make([*(torch.from_numpy(array).to(device) for array in arrays), sizes])
 
     def forward(self, steps: Steps, state: Tensor | None = None) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The logits, each episode's new state, and each stack's last hidden layer. The risks' logits come first."""
         if state is None:
             state = steps.numbers.new_zeros(steps.sizes[0], sum(self.state_sizes))
         inputs = hidden = self._inputs(steps)
-        states, tops, sizes = [], [], torch.tensor(steps.sizes)
+        states: list[Tensor] = []
+        tops = []
         for number, (lstm, old) in enumerate(zip(self.lstms, state.split(self.state_sizes, 1), strict=True), 1):
-            packed, new = lstm(PackedSequence(hidden, sizes), [part.contiguous() for part in old[None].chunk(2, 2)])
-            hidden = F.leaky_relu(packed.data, 0.2) if self.is_paper else packed.data
+            hidden, new = _run(lstm, hidden, steps.sizes, old.chunk(2, 1))
+            hidden = F.leaky_relu(hidden, 0.2) if self.is_paper else hidden
             states += new
             if number % len(self.config.layers) == 0:
                 tops.append(hidden)
@@ -118,7 +135,7 @@ class RiskNetwork(nn.Module):
         logits = [
             head(F.dropout(x, self.config.dropout, self.training)) for head, x in zip(self.heads, seen, strict=True)
         ]
-        return torch.cat(logits, 1), torch.cat(states, 2)[0], tops
+        return torch.cat(logits, 1), torch.cat(states, 1), tops
 
     def risks(self, logits: Tensor) -> Tensor:
         risks = torch.addcmul(self.intercept, logits[:, : len(RISKS)], self.slope).clamp(-12, 12).sigmoid()
@@ -129,11 +146,11 @@ class RiskNetwork(nn.Module):
         if self.is_paper:
             triples = F.one_hot(torch.stack([steps.history // 5, current], 1), TRIPLES).flatten(1)
             return torch.cat([numbers[:, : len(PAPER_FEATURES)], triples.float()], 1)
-        unit, earlier = steps.units[:, 0], steps.units[:, 1:]
+        unit, earlier = steps.unit, steps.earlier
         if self.training:  # New assignments will come.
             unit = unit * (torch.rand(len(unit), device=unit.device) > 0.05)
-        trail = F.embedding_bag(earlier, self.trail_residuals, mode="sum", per_sample_weights=steps.residuals)
-        trail = trail + F.embedding_bag(earlier, self.trail_presence, mode="sum", per_sample_weights=steps.presence)
+        trail = sum_of_bags(self.trail_residuals, earlier, steps.offsets, steps.residuals)
+        trail = trail + sum_of_bags(self.trail_presence, earlier, steps.offsets, steps.presence)
         trail = F.dropout(trail, 0.2, self.training)
         hidden = self.dense(numbers) + self.from_trail(
             torch.cat([trail, trail * F.embedding(unit, self.trail_keys)], 1)

@@ -36,11 +36,13 @@ class Window(NamedTuple):
     counters: Any  # [B, Q, counters]
     question: Any  # [B, Q]
     skills: Any  # The bags of skill rows for [B, Q],
-    skill_offsets: Any  # and where each begins.
+    skill_offsets: Any  # where each begins,
+    skill_shares: Any  # and for each skill, one over the size of its bag.
     places: Any  # [B, T], on the fold's tape.
     past_question: Any  # [B, T]: 2 * row + correct.
     past_skills: Any  # Bags for [B, T], likewise.
     past_skill_offsets: Any
+    past_skill_shares: Any
     numbers: Any  # [B, T, NUMBERS]
     pairs: Any  # [B, PLANES, Q, T]
 
@@ -81,10 +83,12 @@ def lay_out(folded: Folded, blocks: np.ndarray, vocabulary: Vocabulary, phi: Phi
         question=np.zeros((count, asked), np.int32),
         skills=np.empty(skills, np.int32),
         skill_offsets=np.empty(count * asked, np.int32),
+        skill_shares=np.empty(skills, np.float32),
         places=np.zeros((count, places), np.int32),
         past_question=np.zeros((count, places), np.int32),
         past_skills=np.empty(past_skills, np.int32),
         past_skill_offsets=np.empty(count * places + 1, np.int32),
+        past_skill_shares=np.ones(past_skills, np.float32),
         numbers=np.zeros((count, places, NUMBERS), np.float32),
         pairs=np.zeros((count, PLANES, asked, places), np.float32),
     )
@@ -142,12 +146,12 @@ def _lay_out(
             out.question[b, q] = slot_of(cells[0], events[event].question) + 1
             for i in range(slots.first_skill, slots.end_skill):
                 out.skills[skills] = slot_of(cells[1], desk.skill_slots[i].hash) + 1
+                out.skill_shares[skills] = 1.0 / (slots.end_skill - slots.first_skill)
                 skills += 1
             for i in range(first_skill, skills):  # Phi from every skill to these, on average.
+                row = out.skills[i]
                 for n in range(phi.neighbours.shape[1]):
-                    scratch[phi.neighbours[out.skills[i], n]] += phi.coefficients[out.skills[i], n] / (
-                        skills - first_skill
-                    )
+                    scratch[phi.neighbours[row, n]] += phi.coefficients[row, n] * out.skill_shares[i]
             _relate(desk, slots, events[event], results[event], bias, scratch, b, q, begin, out)
             for i in range(first_skill, skills):
                 for n in range(phi.neighbours.shape[1]):
@@ -172,7 +176,7 @@ def _lay_out_past(
         out.past_skills[filled] = 2 * UNKNOWN + correct
         for i in range(item.skill_count):
             row = slot_of(cells[1], desk.memory_skills.items[desk.skills_of[place] + i]) + 1
-            out.past_skills[filled + i] = 2 * row + correct
+            out.past_skills[filled + i], out.past_skill_shares[filled + i] = 2 * row + correct, 1.0 / item.skill_count
         filled += max(item.skill_count, 1)
         numbers[0], numbers[1] = 2 * correct - 1, 2.0 * residual_of(item)
         numbers[2], numbers[3] = item.pace / STEP, item.easiness / STEP
@@ -196,7 +200,7 @@ def _relate(
             skills_at = desk.skills_of[place] if item.skill_count else -1
             related, same_skill = 0.0, 1.0 * shares_a_skill(desk, slots, place)
             for i in range(offsets[t], offsets[t + 1]):
-                related += phi[out.past_skills[i] >> 1] / (offsets[t + 1] - offsets[t])
+                related += phi[out.past_skills[i] >> 1] * out.past_skill_shares[i]
         if item.clock != clock:
             clock, gap = item.clock, log1p(float(result.clock) - item.clock)
         planes[HIDDEN, t], planes[PHI, t], planes[GAP, t], planes[SAME_SKILL, t] = 0.0, related, gap, same_skill

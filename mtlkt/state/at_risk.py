@@ -14,7 +14,6 @@ EVERYONE = 0  # In place of a class's hash.
 _HOUR = 3600
 _LAST_HOUR = 2**32 - 1
 _PREFIX_BYTES = len(keys.AT_RISK) + 8 + 4
-_DIGEST_BYTES = len(keys.student_digest(""))
 
 
 def needs_help(episodes: np.ndarray) -> np.ndarray:
@@ -40,7 +39,7 @@ def scan(table: Table, classroom: int, since: float) -> Iterator[tuple[bytes, by
 
 
 def index_keys(episode_key: bytes, classroom: int, seen: float) -> list[bytes]:
-    tail = episode_key[len(keys.STUDENTS) :][:_DIGEST_BYTES] + episode_key[-8:]
+    tail = episode_key[len(keys.STUDENTS) :][: keys.DIGEST_BYTES] + episode_key[-8:]
     return [_prefix(scope, seen) + tail for scope in dict.fromkeys((EVERYONE, classroom))]
 
 

@@ -98,7 +98,8 @@ class Workspace:
         skill_slots["sums"] = found[len(names) * size : -1]
         firsts = number(hashes)[1]
         self._touched = found[firsts[hashes[firsts] != 0]]
-        self._sums_before = self.statistics.sums[self._touched]
+        self._sums_before = self.statistics.sums.take(self._touched, axis=0)
+        self.changed_sums: list[bytes] = []  # Their keys, after `changes`.
 
     def _add_own_sums(self, rows: Rows) -> None:
         """The table's own share of the totals grows by what the fold added to them."""
@@ -107,10 +108,12 @@ class Workspace:
         sums_keys["table"], sums_keys["hash"] = keys.SUMS, hashes
         key_list = as_bytes(sums_keys)
         stored = self.table.get(key_list)
-        own = np.frombuffer(b"".join([row or _NEW_SUMS for row in stored])).reshape(-1, WIDTH)
-        own = own + (self.statistics.sums[self._touched] - self._sums_before)
+        own = self.statistics.sums.take(self._touched, axis=0)
+        own -= self._sums_before
+        own += np.frombuffer(b"".join([row or _NEW_SUMS for row in stored])).reshape(-1, WIDTH)
         for key, hashed, old, new in zip(key_list, hashes.tolist(), stored, as_bytes(own), strict=True):
             if new != old:
                 rows[key] = new
+                self.changed_sums.append(key)
             if old is None and (name := self.columns.names.get(hashed)):
                 rows[keys.name_key(hashed)] = bytes([name[0]]) + name[1].encode()

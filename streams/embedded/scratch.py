@@ -10,63 +10,25 @@ import msgspec
 
 from mtlkt import keys
 from mtlkt.records import Prediction
-from mtlkt.table import Rows
+from streams.buffer import MEMORY_BYTES, BufferedTable
 from streams.embedded.state import Said
 from streams.rocks import RocksTable
 
 if TYPE_CHECKING:
     from mtlkt.tracker import Batch
 
-MEMORY_BYTES = 256 << 20
-_ROW_OVERHEAD = 150  # Two bytes objects and a dictionary's slot.
+_MOST_WAITING = 250_000  # Nobody waits for a replay's batch, so fewer and longer writes are better.
 
 _encode = msgspec.json.Encoder().encode
 _decode_many = msgspec.json.Decoder(list[Prediction]).decode
 _decode_one = msgspec.json.Decoder(Prediction).decode
 
 
-class BufferedTable:
-    """A table whose writes wait in a dictionary, where a row that changes a thousand times costs RocksDB one."""
-
-    def __init__(self, disk: RocksTable, memory_bytes: int) -> None:
-        self._disk, self._memory_bytes = disk, memory_bytes
-        self._rows: Rows = {}
-        self._most_bytes = 0  # A bound: it counts a row again each time that it changes.
-        self._spilled = False
-
-    def get(self, keys: list[bytes]) -> list[bytes | None]:
-        rows = self._rows
-        if not self._spilled:
-            return list(map(rows.get, keys))
-        missing = [key for key in keys if key not in rows]
-        stored = dict(zip(missing, self._disk.get(missing), strict=True))
-        return [rows[key] if key in rows else stored[key] for key in keys]
-
-    def scan(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
-        self.spill()
-        return self._disk.scan(start, stop)
-
-    def write(self, rows: Rows) -> None:
-        self._rows.update(rows)
-        self._most_bytes += _size(rows)
-        if self._most_bytes > self._memory_bytes:
-            self._most_bytes = _size(self._rows)
-            if self._most_bytes > self._memory_bytes * 0.75:
-                self.spill()
-
-    def spill(self) -> None:
-        rows = self._rows
-        while rows:  # In parts, since RocksDB copies a write twice.
-            self._disk.write([rows.popitem() for _ in range(min(len(rows), 10_000))])
-            self._spilled = True
-        self._most_bytes = 0
-
-
 class Scratch:
     """Predictions are appended to a file, a line for each batch, and indexed only if a repeat asks for one."""
 
     def __init__(self, disk: RocksTable, spool: IO[bytes]) -> None:
-        self.table = BufferedTable(disk, MEMORY_BYTES)
+        self.table = BufferedTable(disk, MEMORY_BYTES, _MOST_WAITING)
         self._disk, self._spool = disk, spool
 
     def commit(self, batch: "Batch", arrived: float) -> None:
@@ -96,7 +58,3 @@ def open_scratch() -> Iterator[Scratch]:
         TemporaryFile() as spool,
     ):
         yield Scratch(disk, spool)
-
-
-def _size(rows: Rows) -> int:
-    return sum(map(len, filter(None, rows.values()))) + _ROW_OVERHEAD * len(rows)

@@ -16,6 +16,7 @@ from mtlkt import Tracker
 from mtlkt.errors import MtlktError
 from mtlkt.events import encode_json
 from mtlkt.tracker import Batch
+from streams.buffer import MEMORY_BYTES
 from streams.engine import log_rows
 from streams.kafka.clients import Records, finish_all, reading
 from streams.kafka.erasing import Eraser
@@ -91,6 +92,8 @@ class KafkaEngine:
         await self.statistics.caught_up.wait()
         turn = asyncio.Semaphore(_RESTORES_AT_ONCE)
         await finish_all(self._open(number, turn) for number in self._restoring)
+        for partition in self.partitions.values():
+            partition.table.memory_bytes = MEMORY_BYTES // len(self.partitions)
         return await self._starts()
 
     def release(self, numbers: Set[int]) -> None:
@@ -115,6 +118,9 @@ class KafkaEngine:
             self._apply(self.partitions[number], records, arrivals.positions[number])
             for number, records in arrivals.records.items()
         )
+        if arrivals.caught_up:  # Rows wait only during a backlog, so that no live event or read pays for many.
+            for partition in self.partitions.values():
+                partition.table.spill()
         if (seconds := time.monotonic() - self._chores_at) >= CHORE_SECONDS:
             self._chores_at += seconds
             await finish_all(self._chores(each, arrivals, min(seconds, 10)) for each in self.partitions.values())
@@ -138,7 +144,7 @@ class KafkaEngine:
         stopwatch.lap("track")
         await partition.commit({**_outputs(batch, now), "rejected": rejected}, forwards, batch.rows, next_input)
         stopwatch.lap("commit")
-        self.statistics.changed(partition.number, batch.rows)
+        self.statistics.changed(partition.number, batch.changed_sums)
         COMMITTED.add(batch)
         flow.LATENCY.observe_all((time.time() - np.fromiter(map(_stamp, records), float) / 1000).clip(min=0))
         flow.count_rejected(faults)

@@ -13,6 +13,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from mtlkt.errors import MtlktError
 from mtlkt.table import Rows
+from streams.buffer import MEMORY_BYTES, BufferedTable
 from streams.engine import require_finished
 from streams.kafka.clients import Records, reading
 from streams.kafka.settings import Topic
@@ -37,7 +38,7 @@ class Partition:
     def __init__(self, topics: Topics, number: int, folder: Path) -> None:
         self.number, self._topics, self._folder = number, topics, folder
         self._changelog = TopicPartition(topics.settings.topic("changelog"), number)
-        self.table = RocksTable(folder, durable=False)
+        self._disk = RocksTable(folder, durable=False)
         self._writer = Writer(topics.settings, number)
         self.next_input = 0  # As committed.
         self.restored = 0.0  # The share of the changelog that has been read.
@@ -48,8 +49,8 @@ class Partition:
         options = {"isolation_level": "read_committed", "fetch_max_wait_ms": 20, "max_partition_fetch_bytes": 4 << 20}
         async with reading(self._topics.settings, **options) as reader:
             await self._restore(reader, await self._settled_end(reader))
-        require_finished(self.table, f"the topics {self._topics.settings.prefix}.*")
-        self.purger = Purger(self.table)
+        require_finished(self._disk, f"the topics {self._topics.settings.prefix}.*")
+        self.table, self.purger = BufferedTable(self._disk, MEMORY_BYTES), Purger(self._disk)
         self.next_input = int(self.table.get([NEXT_INPUT])[0] or 0)
 
     async def commit(
@@ -59,7 +60,7 @@ class Partition:
         rows[NEXT_INPUT] = b"%d" % next_input
         # A crash before Kafka has committed: the next owner aborts the transaction, and does the batch again.
         offsets = await self._writer.commit({**outputs, "changelog": rows.items()}, forwards)
-        # A crash here: the next owner reads these rows from the changelog.
+        # A crash from here until RocksDB flushes: the next owner reads these rows from the changelog.
         if offsets["changelog"] >= 0:
             rows[APPLIED] = _APPLIED.pack(offsets["changelog"], time.time())
         self.table.write(rows)
@@ -70,7 +71,7 @@ class Partition:
 
     def close(self) -> None:
         self._writer.close()
-        self.table.close()
+        self._disk.close()  # Rows that still wait are read from the changelog next time.
 
     async def _settled_end(self, committed: AIOKafkaConsumer) -> int:
         """The changelog's end, once no topic that only we write has a transaction open.
@@ -94,7 +95,7 @@ class Partition:
     async def _restore(self, reader: AIOKafkaConsumer, end: int) -> None:
         """Read from the last record applied, not the next: if Kafka has none from there on, it has lost a commit."""
         began = time.time()
-        stored = self.table.get([APPLIED])[0]
+        stored = self._disk.get([APPLIED])[0]
         start, fresh_at = _APPLIED.unpack(stored) if stored else (0, began)
         is_behind = end > start + 2  # That record, and its transaction's marker.
         if is_behind and began - fresh_at > self._topics.tombstone_seconds / 2:
@@ -108,14 +109,14 @@ class Partition:
             if records := (await reader.getmany(timeout_ms=20)).get(self._changelog):
                 last = records[-1].offset
                 applied = [(APPLIED, _APPLIED.pack(last, fresh_at))]
-                self.table.write(chain(((record.key, record.value) for record in records), applied))
+                self._disk.write(chain(((record.key, record.value) for record in records), applied))
             position = await reader.position(self._changelog)
             self.restored = min(1.0, (position - start) / (end - start))
             if time.time() - reported > _REPORT_SECONDS:
                 reported = time.time()
                 log.info("partition %d: %.0f%% restored", self.number, 100 * self.restored)
         if last is not None:
-            self.table.write({APPLIED: _APPLIED.pack(last, began)})
+            self._disk.write({APPLIED: _APPLIED.pack(last, began)})
         elif stored:
             raise MtlktError(
                 f"{self._folder} holds a commit that {self._changelog.topic} has lost: delete the folder, and the "
@@ -125,8 +126,8 @@ class Partition:
         log.info("partition %d: restored from offset %d to %d in %.1f s", self.number, start, end, time.time() - began)
 
     def _wipe(self) -> None:
-        self.table.close()
+        self._disk.close()
         discarded = self._folder.with_suffix(".old")  # Or a crash could leave half a database under its name.
         shutil.rmtree(discarded, ignore_errors=True)
         shutil.rmtree(self._folder.rename(discarded))
-        self.table = RocksTable(self._folder, durable=False)
+        self._disk = RocksTable(self._folder, durable=False)

@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -55,10 +55,8 @@ class SharedStatistics:
         del self._unpublished[number]
         self._exchange(number, table, sign=-1)
 
-    def changed(self, number: int, rows: Iterable[bytes]) -> None:
-        """Note the sums among the keys of a commit."""
-        sums = keys.SUMS[0]
-        self._unpublished[number].update({key: None for key in rows if key[0] == sums})
+    def changed(self, number: int, sums_keys: Iterable[bytes]) -> None:
+        self._unpublished[number].update(zip(sums_keys, repeat(None)))
 
     def take_due(self, number: int, seconds: float) -> list[bytes]:
         """The keys that this partition should publish, `seconds` after it last did."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from mtlkt import keys
+from mtlkt.keys import DIGEST_BYTES
 from mtlkt.state.erasure import erase
 from mtlkt.table import MemoryTable, Rows
 from streams.erasure import Ledger
 from streams.recovery.copy import History, Row, Source, heading
 from trainer.store import ModelStore
 
-_DIGEST = len(keys.student_digest(""))
 _FIRST = (1).to_bytes(8, "big")
 
 
@@ -25,8 +25,8 @@ class HistoryWithoutErased:
 
     def _keeps(self, record: bytes) -> bool:
         _, key, arrived = heading(record)
-        digest = key[:_DIGEST]
-        if key[_DIGEST:] == _FIRST and arrived <= self._times.get(digest, -1):
+        digest = key[:DIGEST_BYTES]
+        if key[DIGEST_BYTES:] == _FIRST and arrived <= self._times.get(digest, -1):
             self.left_out.add(digest)
         self.events -= digest in self.left_out
         return digest not in self.left_out
@@ -46,7 +46,9 @@ class SourceWithoutErased(HistoryWithoutErased):
         excerpt, changes = MemoryTable(), Rows()
         theirs = {keys.STUDENTS + digest for digest in self.left_out}
         rows = self._source.rows(partition)
-        excerpt.write({key: row for key, row in rows if key[: 1 + _DIGEST] in theirs or key.startswith(keys.CLASSES)})
+        excerpt.write(
+            {key: row for key, row in rows if key[: 1 + DIGEST_BYTES] in theirs or key.startswith(keys.CLASSES)}
+        )
         for digest in self.left_out:
             erased = erase(excerpt, digest).rows
             excerpt.write(erased)

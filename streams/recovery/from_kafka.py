@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from mtlkt import keys
 from mtlkt.errors import MtlktError
 from mtlkt.fold.layout import STUDENT
+from mtlkt.keys import DIGEST_BYTES
 from mtlkt.state.packing import head_of
 from streams.engine import UNFINISHED, unfinished
 from streams.kafka.identity import read_state
@@ -21,7 +22,6 @@ from streams.kafka.writer import NEXT_INPUT
 from streams.recovery.copy import Row, heading
 from streams.rocks import RocksTable
 
-_DIGEST = len(keys.student_digest(""))
 _MARKER_SECONDS = 30
 _SHORT_PASS_SECONDS = 5
 
@@ -126,7 +126,7 @@ class KafkaSource(KafkaHistory):
                 latest = dict(rows)
                 self._stage.write({_prefix(partition) + key: row for key, row in latest.items()})
                 for key, row in latest.items():
-                    if len(key) == 1 + _DIGEST and key.startswith(keys.STUDENTS):
+                    if len(key) == 1 + DIGEST_BYTES and key.startswith(keys.STUDENTS):
                         sequences[key[1:]] = int(head_of(row, STUDENT)["sequence"]) if row else 0
             if (took := time.monotonic() - began) > last:
                 raise MtlktError("the changelog grows faster than it can be read: back up when the workers are quieter")
@@ -135,7 +135,7 @@ class KafkaSource(KafkaHistory):
         return sequences
 
     def _wanted(self, key: bytes) -> bool:
-        return int.from_bytes(key[_DIGEST:], "big") <= self._sequences.get(key[:_DIGEST], 0)
+        return int.from_bytes(key[DIGEST_BYTES:], "big") <= self._sequences.get(key[:DIGEST_BYTES], 0)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from mtlkt import PRIOR, keys
 from mtlkt.errors import MtlktError
-from streams.embedded.scratch import MEMORY_BYTES, BufferedTable
+from streams.buffer import MEMORY_BYTES, BufferedTable
 from streams.engine import LogRecord, decode_log_record
 from streams.kafka.homes import homes
 from streams.recovery.copy import History, Row, chunks

@@ -75,7 +75,8 @@ def test_a_folder_that_lost_its_latest_writes_to_a_power_cut_catches_up(opened, 
     async def scenario():
         async with opened("live") as partition:
             await commit(partition, {b"row": b"flushed"})
-            partition.table.flush()
+            partition.table.spill()
+            partition.table.disk.flush()
             await commit(partition, {b"row": b"in memory"})
             shutil.copytree(tmp_path / "live", tmp_path / "after the cut")
         async with opened("after the cut") as partition:

@@ -40,6 +40,8 @@ def signal_at(step, how=signal.SIGKILL, batch=2):
                 state["armed"] = self.number
         reach("before-sending", self.number)
         await commit(self, outputs, *rest)
+        if step == "after-table":
+            self.table.spill()
         reach("after-table", self.number)
 
     async def send_records(producer, topic, number, records):

@@ -136,7 +136,10 @@ class Log:
 def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = sorted(file for file in path.rglob("*") if file.is_file() and not file.name.startswith((".", "_")))
+    shown = (
+        file for file in path.rglob("*") if not any(p.startswith((".", "_")) for p in file.relative_to(path).parts)
+    )
+    files = sorted(filter(Path.is_file, shown))
     if not files:
         raise MtlktError(f"{path}: the folder has no files")
     return files

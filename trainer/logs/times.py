@@ -11,7 +11,9 @@ from trainer.logs.source import LINE, Source
 from trainer.logs.spool import Spool
 
 UTC_TIME = pl.Datetime("us", "UTC")
-_COMMON = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
+_ISO = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
+# Each with what its cells look like: `%Y` would take the 24 of 24-01-02. As milliseconds, 202401021030 is in 1976.
+_COMMON = dict.fromkeys(_ISO, r"^\d{4}-") | {"%Y%m%d%H%M": r"^20\d{10}$", "%Y%m%d%H%M%S": r"^20\d{12}$"}
 _PARTS = (
     r"(?i)^(?<date>.+?)(?:(?:T|,?\s+(?:at )?)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?(?:(?<sign>[+-])(?<hours>\d\d?):?(?<minutes>\d\d)?)?)?$"
@@ -44,9 +46,9 @@ class _Times:
         values, filled = pl.Series(dtype=UTC_TIME).clear(len(cells)), cells.count()
         own = [self._format] if self._format and "%" in self._format else []
         for pattern in (*own, *_COMMON):
-            # A pattern that fails is slow, so try it on a few cells. `%Y` would take the 24 of 24-01-02.
+            # A pattern that fails is slow, so try it on a few cells.
             few = cells.drop_nulls().head(20)
-            if pattern in own or (few.str.contains(r"^\d{4}-").all() and self._by_pattern(few, pattern).count()):
+            if pattern in own or (few.str.contains(_COMMON[pattern]).all() and self._by_pattern(few, pattern).count()):
                 values = values.fill_null(self._by_pattern(cells, pattern))
                 if values.null_count() == cells.null_count():
                     return values

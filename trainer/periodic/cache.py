@@ -19,13 +19,12 @@ from xxhash import xxh32_intdigest
 from mtlkt.columns import CLOSE, EVENT, Columns
 from mtlkt.errors import MtlktError
 from mtlkt.events import Event
-from mtlkt.keys import STATE_FORMAT, student_digest
+from mtlkt.keys import DIGEST_BYTES, STATE_FORMAT, student_digest
 from trainer.periodic.source import LogSource, Records
 
 RECORDS_A_COMMIT, BYTES_A_COMMIT = 100_000, 100 << 20
 
 _FORMAT = f"1 {STATE_FORMAT} {EVENT.descr}"
-_DIGEST = len(student_digest(""))
 _FIRST = (1).to_bytes(8, "big")
 _SCHEMA = """
 PRAGMA secure_delete = ON;  -- An erased student's bytes are overwritten.
@@ -157,9 +156,13 @@ def _gathered(chunks: Iterable[tuple[Records, bytes]]) -> Iterator[tuple[Records
 
 def _apply(db: sqlite3.Connection, records: Records) -> None:
     # A first event also voids what came before: compaction lets it replace the tombstone of an erased one.
-    voided = {key[:_DIGEST]: at for at, (key, value) in enumerate(records) if not value or key[_DIGEST:] == _FIRST}
+    voided = {
+        key[:DIGEST_BYTES]: at for at, (key, value) in enumerate(records) if not value or key[DIGEST_BYTES:] == _FIRST
+    }
     _drop(db, voided)
-    kept = [(key, value) for at, (key, value) in enumerate(records) if value and at >= voided.get(key[:_DIGEST], 0)]
+    kept = [
+        (key, value) for at, (key, value) in enumerate(records) if value and at >= voided.get(key[:DIGEST_BYTES], 0)
+    ]
     try:
         logged = [_decode(value) for _, value in sorted(kept)]
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -183,7 +186,7 @@ def _insert(db: sqlite3.Connection, columns: Columns, arrived: np.ndarray) -> No
                 columns.skills[first:last].data,
             )
         )
-        runs.append((content[:_DIGEST], end - start, xxh32_intdigest(content, end - start), content))
+        runs.append((content[:DIGEST_BYTES], end - start, xxh32_intdigest(content, end - start), content))
     db.executemany("INSERT INTO runs VALUES (?, ?, ?, ?)", runs)
     active = np.maximum.reduceat(acted, edges[:-1]).tolist()
     db.executemany(_COUNT, ((run[0], run[1], latest) for run, latest in zip(runs, active, strict=True)))

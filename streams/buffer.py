@@ -1,0 +1,70 @@
+"""Rows in memory in front of RocksDB, for a table that can be made again: from a changelog, a log or a file."""
+
+from collections.abc import Collection, Iterator
+from itertools import repeat
+from typing import Any
+
+from mtlkt.table import Rows
+from streams.rocks import RocksTable
+
+MEMORY_BYTES = 256 << 20  # For all the tables of a process.
+MOST_WAITING = 50_000  # Rows. Writing these takes about a tenth of a second.
+_ROW_OVERHEAD = 170  # Two bytes objects, and their places in two dictionaries.
+_UNKNOWN: Any = object()  # None is a row that is known not to exist.
+
+
+class BufferedTable:
+    """Keeps the rows that were read or written. One that changes many times while it waits costs RocksDB one write.
+
+    What waits is written all together, so the disk always holds the table as it was after some whole `write`.
+    """
+
+    def __init__(self, disk: RocksTable, memory_bytes: int, most_waiting: int = MOST_WAITING) -> None:
+        self.disk, self.memory_bytes, self._most_waiting = disk, memory_bytes, most_waiting
+        self._rows: Rows = {}
+        self._waiting: Rows = {}
+        self._most_bytes = 0  # A bound: it counts a row again each time that it changes.
+        self._holds_all = disk.last_key() is None
+
+    def get(self, keys: list[bytes]) -> list[bytes | None]:
+        if self._holds_all:
+            return list(map(self._rows.get, keys))
+        rows = list(map(self._rows.get, keys, repeat(_UNKNOWN)))
+        if places := [place for place, row in enumerate(rows) if row is _UNKNOWN]:
+            missing = [keys[place] for place in places]
+            found = self.disk.get(missing)
+            for place, row in zip(places, found, strict=True):
+                rows[place] = row
+            self._rows.update(zip(missing, found, strict=True))
+            self._count(found)
+        return rows
+
+    def scan(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
+        self.spill()
+        return self.disk.scan(start, stop)
+
+    def write(self, rows: Rows) -> None:
+        self._rows.update(rows)
+        self._waiting.update(rows)
+        if len(self._waiting) > self._most_waiting:
+            self.spill()
+        self._count(rows.values())
+
+    def spill(self) -> None:
+        """Give RocksDB the rows that wait."""
+        if self._waiting:
+            self.disk.write(self._waiting)
+            self._waiting.clear()
+
+    def _count(self, added: Collection[bytes | None]) -> None:
+        self._most_bytes += _size(added)
+        if self._most_bytes > self.memory_bytes:
+            self._most_bytes = _size(self._rows.values())
+            if self._most_bytes > self.memory_bytes * 0.75:
+                self.spill()
+                self._rows.clear()
+                self._most_bytes, self._holds_all = 0, False
+
+
+def _size(rows: Collection[bytes | None]) -> int:
+    return sum(map(len, filter(None, rows))) + _ROW_OVERHEAD * len(rows)
