@@ -16,7 +16,7 @@ from benchmarks.bench import Bench, step
 from benchmarks.load import clones, in_chunks
 from benchmarks.workers import PARTITIONS, drain, wait_until_idle
 from mtlkt import Event, Tracker
-from streams.engine import BATCH_EVENTS
+from mtlkt.events import BATCH_EVENTS
 from streams.rocks import RocksTable
 from streams.sending import to_kafka
 from tests.support.topics import wait_until_drained

@@ -9,7 +9,7 @@ from benchmarks.load import owner_of
 from mtlkt import Tracker, keys
 from streams.buffer import BufferedTable
 from streams.embedded.state import State
-from streams.engine import Identity
+from streams.identity import Identity
 from streams.kafka.homes import homes
 from trainer.simulator import School, simulate_chunks
 from trainer.store import ModelStore

@@ -15,7 +15,8 @@ from types import SimpleNamespace
 
 from mtlkt import PRIOR, Prediction
 from streams.embedded.state import State
-from streams.engine import Identity, log_rows
+from streams.identity import Identity
+from streams.log_records import log_rows
 from tests.support.serving import MTLKT
 from trainer.simulator import School, simulate_chunks
 from trainer.store import ModelStore

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from mtlkt import PRIOR, Tracker
+from mtlkt.events import BATCH_EVENTS
 from streams.commands._training import periodic_trainer
 from streams.embedded.engine import EmbeddedEngine, open_tracker
 from streams.embedded.state import State
-from streams.engine import BATCH_EVENTS
 from trainer import ModelStore, fit, read_log
 from trainer.fitting.scores import auc
 from trainer.periodic.rounds import Limits

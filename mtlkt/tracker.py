@@ -11,7 +11,7 @@ from mtlkt.accuracy import Observed, Scoreboard
 from mtlkt.alerts import in_time, raise_alerts
 from mtlkt.columns import Columns
 from mtlkt.errors import BadEvent, BadModel
-from mtlkt.events import Event, to_event
+from mtlkt.events import BATCH_EVENTS, Event, to_event
 from mtlkt.fold.step import Folded, fold
 from mtlkt.model import PRIOR, Model
 from mtlkt.reads.checking import checked
@@ -24,8 +24,6 @@ from mtlkt.state import absence, at_risk, bank, classes, erasure, repeats
 from mtlkt.state.workspace import Workspace
 from mtlkt.statistics import Seed, Statistics
 from mtlkt.table import MemoryTable, Rows, Table
-
-BATCH_EVENTS = 4000
 
 
 @dataclass

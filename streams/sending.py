@@ -1,4 +1,4 @@
-"""`mtlkt send`: a log's events to Kafka or to a running service. Each has an id, so sending it twice does no harm."""
+"""The command line as a client: events to Kafka or to a running service, and erasures. Each is safe to repeat."""
 
 import asyncio
 import re

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Sequence
 from itertools import islice
 
 from mtlkt import keys
+from mtlkt.events import BATCH_EVENTS
 from mtlkt.reads.query import Query, Reply
 from mtlkt.records import Alert
 from streams.embedded.engine import EmbeddedEngine
@@ -13,8 +14,8 @@ from streams.embedded.erasing import commit_erasure
 from streams.embedded.retraining import cache_folder
 from streams.embedded.service import Service
 from streams.embedded.state import State
-from streams.engine import BATCH_EVENTS, decode_log_record
 from streams.erasure import Ledger, Receipt, milliseconds
+from streams.log_records import decode_log_record
 from streams.model_watch import ModelWatch
 from streams.purging import Purger
 from trainer.periodic.cache import LogCache

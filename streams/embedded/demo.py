@@ -15,11 +15,10 @@ import msgspec
 from rich.console import Console
 from rich.text import Text
 
-from mtlkt.events import Event, encode_json
+from mtlkt.events import BATCH_EVENTS, Event, encode_json
 from mtlkt.records import Alert, Prediction
 from streams.embedded.engine import EmbeddedEngine
 from streams.embedded.server import open_service
-from streams.engine import BATCH_EVENTS
 from streams.http.app import create_app
 from streams.http.events import Reply
 from streams.http.page import open_in_browser

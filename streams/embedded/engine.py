@@ -11,8 +11,9 @@ from mtlkt.table import Table
 from mtlkt.tracker import Batch
 from streams.embedded.erasing import settle
 from streams.embedded.state import Said, State
-from streams.engine import Answers, Identity
+from streams.engine import Answers
 from streams.erasure import Ledger
+from streams.identity import Identity
 from streams.monitoring.flow import Stopwatch
 from streams.monitoring.tally import COMMITTED
 from trainer.store import ModelStore

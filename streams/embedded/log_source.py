@@ -5,8 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from mtlkt.errors import MtlktError
+from mtlkt.events import BATCH_EVENTS
 from streams.embedded.state import State
-from streams.engine import BATCH_EVENTS, Identity
+from streams.identity import Identity
 
 
 class EmbeddedLog:

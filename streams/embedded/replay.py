@@ -12,7 +12,9 @@ from mtlkt.tracker import Batch
 from streams.embedded.engine import EmbeddedEngine, open_tracker
 from streams.embedded.scratch import open_scratch
 from streams.embedded.state import Said, State
-from streams.engine import Answers, Identity, decode_log_record
+from streams.engine import Answers
+from streams.identity import Identity
+from streams.log_records import decode_log_record
 from streams.model_watch import ModelWatch
 from trainer.store import ModelStore
 

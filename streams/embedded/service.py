@@ -11,10 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from mtlkt.events import Event
+from mtlkt.events import BATCH_EVENTS, Event
 from mtlkt.records import Alert, Prediction
 from streams.embedded.engine import EmbeddedEngine
-from streams.engine import BATCH_EVENTS, Answers, Overloaded, Unavailable
+from streams.engine import Answers, Overloaded, Unavailable
 from streams.model_watch import ModelWatch
 from streams.monitoring import flow
 from streams.monitoring.vitals import Vitals

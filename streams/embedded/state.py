@@ -9,7 +9,8 @@ from mtlkt import keys
 from mtlkt.errors import MtlktError
 from mtlkt.records import Alert, Prediction
 from streams.embedded.log import FAMILIES, Log
-from streams.engine import IDENTITY, UNFINISHED, Identity, decode_log_record, log_rows, require_finished
+from streams.identity import IDENTITY, UNFINISHED, Identity, require_finished
+from streams.log_records import decode_log_record, log_rows
 from streams.rocks import RocksTable
 
 if TYPE_CHECKING:

@@ -13,13 +13,14 @@ from fastapi.openapi.utils import get_openapi
 from mtlkt.events import Event, encode_json
 from mtlkt.reads.plans import Choice
 from mtlkt.records import Alert, Prediction
-from streams.engine import LogRecord, Rejected
+from streams.engine import Rejected
 from streams.http.bodies import Problem, json_reply
 from streams.http.events import Reply
 from streams.http.examples import IDS, Example, examples
 from streams.http.guard import scope_needed
 from streams.http.sources import SourceReply
 from streams.http.students import Erasure, ToPredict, ToWeigh
+from streams.log_records import LogRecord
 
 TOPICS = {"actions": Event, "predictions": Prediction, "alerts": Alert, "rejected": Rejected, "log": LogRecord}
 

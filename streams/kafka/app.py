@@ -14,7 +14,7 @@ from aiokafka import errors
 from faust.app import base
 
 from mtlkt.errors import MtlktError
-from streams.engine import BATCH_EVENTS
+from mtlkt.events import BATCH_EVENTS
 from streams.kafka.consumer import FAUST_LOG, SESSION_SECONDS, BatchConsumer, BatchSchema, GroupThread, NoTables
 from streams.kafka.engine import Arrivals, KafkaEngine
 from streams.kafka.erasing import drop_unused_folders

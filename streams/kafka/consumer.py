@@ -13,7 +13,7 @@ from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
-from streams.engine import BATCH_EVENTS
+from mtlkt.events import BATCH_EVENTS
 from streams.kafka.engine import Arrivals
 from streams.kafka.topics import require_partitions
 

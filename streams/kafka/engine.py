@@ -17,7 +17,6 @@ from mtlkt.errors import MtlktError
 from mtlkt.events import encode_json
 from mtlkt.tracker import Batch
 from streams.buffer import MEMORY_BYTES
-from streams.engine import log_rows
 from streams.kafka.clients import Records, finish_all, reading
 from streams.kafka.erasing import Eraser
 from streams.kafka.intake import Intake
@@ -25,6 +24,7 @@ from streams.kafka.partition import Partition
 from streams.kafka.settings import Topic
 from streams.kafka.statistics import SharedStatistics
 from streams.kafka.topics import Topics
+from streams.log_records import log_rows
 from streams.model_watch import ModelWatch
 from streams.monitoring import flow
 from streams.monitoring.tally import COMMITTED

@@ -14,7 +14,7 @@ import msgspec
 from kafka import KafkaProducer
 
 from mtlkt.errors import MtlktError
-from streams.engine import Identity
+from streams.identity import Identity
 from streams.kafka.reader import TopicReader
 from streams.kafka.settings import KafkaSettings
 from streams.kafka.topics import Topics, blocking_client, explained, require_partitions

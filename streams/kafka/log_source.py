@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from mtlkt.errors import MtlktError
-from streams.engine import Identity
+from streams.identity import Identity
 from streams.kafka.identity import State, read_state
 from streams.kafka.reader import TopicReader
 from streams.kafka.settings import KafkaSettings

@@ -14,7 +14,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from mtlkt.errors import MtlktError
 from mtlkt.table import Rows
 from streams.buffer import MEMORY_BYTES, BufferedTable
-from streams.engine import require_finished
+from streams.identity import require_finished
 from streams.kafka.clients import Records, reading
 from streams.kafka.settings import Topic
 from streams.kafka.topics import Topics

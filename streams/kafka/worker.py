@@ -14,11 +14,11 @@ from xxhash import xxh3_64_hexdigest
 
 from mtlkt import Tracker
 from mtlkt.errors import MtlktError
-from streams.engine import Identity
 from streams.erasure import Ledger
 from streams.http.app import create_app
 from streams.http.server import run_server, url_of
 from streams.http.tokens import Tokens
+from streams.identity import Identity
 from streams.kafka.app import App
 from streams.kafka.clients import disposed
 from streams.kafka.cluster import Cluster

@@ -16,7 +16,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 import msgspec
 
 from mtlkt.errors import MtlktError
-from streams.engine import Identity
+from streams.identity import Identity
 from streams.recovery.copy import Row
 
 BACKUP_FORMAT = 1

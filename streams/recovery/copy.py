@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol, TypeVar
 import msgspec
 
 from mtlkt import keys
-from streams.engine import BATCH_EVENTS, Identity
+from mtlkt.events import BATCH_EVENTS
+from streams.identity import Identity
 
 Row = tuple[bytes, bytes]
 Item = TypeVar("Item")

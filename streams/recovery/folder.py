@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mtlkt.errors import MtlktError
 from streams.embedded.state import State
-from streams.engine import UNFINISHED, Identity
+from streams.identity import UNFINISHED, Identity
 from streams.recovery.copy import Row, heading
 
 

@@ -13,7 +13,7 @@ from mtlkt.errors import MtlktError
 from mtlkt.fold.layout import STUDENT
 from mtlkt.keys import DIGEST_BYTES
 from mtlkt.state.packing import head_of
-from streams.engine import UNFINISHED, unfinished
+from streams.identity import UNFINISHED, unfinished
 from streams.kafka.identity import read_state
 from streams.kafka.reader import Chunk, TopicReader
 from streams.kafka.settings import KafkaSettings, Topic

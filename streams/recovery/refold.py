@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from mtlkt import PRIOR, keys
 from mtlkt.errors import MtlktError
 from streams.buffer import MEMORY_BYTES, BufferedTable
-from streams.engine import LogRecord, decode_log_record
 from streams.kafka.homes import homes
+from streams.log_records import LogRecord, decode_log_record
 from streams.recovery.copy import History, Row, chunks
 from streams.rocks import RocksTable
 

@@ -18,7 +18,7 @@ from kafka import KafkaAdminClient
 
 from mtlkt import keys
 from mtlkt.errors import MtlktError
-from streams.engine import UNFINISHED, Identity
+from streams.identity import UNFINISHED, Identity
 from streams.kafka.clients import Records, dispose, disposed, new_producer, send_records
 from streams.kafka.homes import homes
 from streams.kafka.identity import propose_state, read_state

@@ -7,7 +7,7 @@ from contextlib import closing
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from mtlkt.errors import MtlktError
-from streams.engine import UNFINISHED, unfinished
+from streams.identity import UNFINISHED, unfinished
 from streams.kafka.reader import TopicReader
 from streams.kafka.settings import Topic
 from streams.kafka.topics import blocking_client, explained

@@ -16,8 +16,8 @@ from streams.embedded.log_source import EmbeddedLog
 from streams.embedded.replay import open_replay
 from streams.embedded.retraining import cache_folder
 from streams.embedded.state import State
-from streams.engine import decode_log_record
 from streams.erasure import ERASED, Ledger
+from streams.log_records import decode_log_record
 from streams.purging import Purger
 from streams.rocks import RocksTable
 from tests.api.services import answer, path, secret

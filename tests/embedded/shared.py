@@ -8,7 +8,7 @@ from mtlkt.events import Event
 from streams.cli import build
 from streams.embedded.engine import EmbeddedEngine, open_tracker
 from streams.embedded.state import State
-from streams.engine import decode_log_record
+from streams.log_records import decode_log_record
 from trainer.simulator import School, simulate
 from trainer.store import ModelStore
 

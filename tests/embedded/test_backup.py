@@ -7,9 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from mtlkt import MtlktError, keys
+from mtlkt.events import BATCH_EVENTS
 from streams.embedded.log_source import EmbeddedLog
 from streams.embedded.state import State
-from streams.engine import BATCH_EVENTS, UNFINISHED
+from streams.identity import UNFINISHED
 from tests.embedded.interrupting import interrupted
 from tests.embedded.shared import NOW, answer, engine_in, in_parts, logged, mtlkt, school, uninterrupted
 from tests.support.serving import post, serving, wait_for

@@ -4,7 +4,8 @@ from msgspec.structs import replace
 from mtlkt import EpisodeRules, MtlktError, keys
 from streams.embedded.log_source import EmbeddedLog
 from streams.embedded.state import State
-from streams.engine import Identity, decode_log_record
+from streams.identity import Identity
+from streams.log_records import decode_log_record
 from tests.embedded.shared import NOW, answer, engine_in, in_parts, logged, school, uninterrupted
 
 

@@ -9,7 +9,7 @@ import pytest
 from kafka import TopicPartition
 
 from mtlkt import EpisodeRules, MtlktError, keys
-from streams.engine import Identity
+from streams.identity import Identity
 from streams.kafka.homes import homes
 from streams.kafka.identity import Folder, propose_state, read_state
 from streams.kafka.settings import KafkaSettings

@@ -11,7 +11,7 @@ from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import ProducerFenced
 
 from mtlkt.errors import MtlktError
-from streams.engine import UNFINISHED
+from streams.identity import UNFINISHED
 from streams.kafka import partition as partition_module
 from streams.kafka.clients import disposed, new_producer, send_records
 from streams.kafka.partition import Partition

@@ -34,6 +34,7 @@ def numbered(number):
 SAVED = {
     "Windows line ends and a byte-order mark": "\ufeff" + written(),
     "old Mac line ends": written(lineterminator="\r"),
+    "times with no separators": dated("%Y%m%d%H%M%S"),
     "tabs": written(delimiter="\t"),
     "all quoted": written(quoting=csv.QUOTE_ALL),
     "semicolons and decimal commas": written({"response_ms": lambda cell: cell.replace(".", ",")}, delimiter=";"),
@@ -216,3 +217,8 @@ def test_two_sheets_with_data_are_asked_about(tmp_path):
     with pytest.raises(MtlktError, match=r"Autumn, Spring.*--sheet"):
         read(path)
     assert read(path, sheet="Spring").events == read(FIXTURES / "tidy.csv").events
+
+
+def test_twelve_digits_from_year_to_minute_are_not_milliseconds_in_1976(save):
+    (event,) = read_log(save(b"student_id,question_id,correct,timestamp\na,q,1,202401021030\n"))
+    assert event.timestamp.isoformat() == "2024-01-02T10:30:00+00:00"

@@ -38,6 +38,8 @@ def test_a_zip_archive_and_a_folder_are_read_file_by_file(tmp_path):
         for name, part in (("a.csv", rows[:2]), ("b.csv", rows[2:])):
             archive.writestr(name, header + b"".join(part))
             (folder / name).write_bytes(header + b"".join(part))
+    (folder / ".ipynb_checkpoints").mkdir()
+    (folder / ".ipynb_checkpoints/a-checkpoint.csv").write_bytes(header + rows[0])
     assert read_log(tmp_path / "logs.zip") == read_log(folder) == read_log(TIDY)
 
 

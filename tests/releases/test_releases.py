@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from streams.engine import Identity
+from streams.identity import Identity
 from streams.kafka.clients import disposed
 from streams.kafka.identity import propose_state
 from streams.kafka.topics import open_topics

@@ -1,0 +1,46 @@
+"""The records of the log, which both engines write and from which a state can be made again."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import msgspec
+
+from mtlkt import keys
+from mtlkt.events import Event, encode_json
+from mtlkt.records import Alert, Prediction
+
+
+class LogRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    """An accepted event and what was said about it. Its key is `keys.log_key`."""
+
+    event: Event
+    prediction: Prediction
+    arrived: float  # Seconds since 1970.
+    alerts: tuple[Alert, ...] = ()
+
+
+decode_log_record = msgspec.json.Decoder(LogRecord).decode
+
+
+class Tracked(Protocol):
+    """The part of the tracker's batch that is logged."""
+
+    @property
+    def events(self) -> Sequence[Event]: ...
+    @property
+    def predictions(self) -> Sequence[Prediction]: ...
+    @property
+    def alerts(self) -> Sequence[Alert]: ...
+
+
+def log_rows(batch: Tracked, arrived: float) -> list[tuple[bytes, bytes]]:
+    """The keys and records that a batch adds to the log, in order."""
+    caused: dict[tuple[str, int], tuple[Alert, ...]] = {}
+    for alert in batch.alerts:
+        cause = alert.student_id, alert.sequence
+        caused[cause] = (*caused.get(cause, ()), alert)
+    rows = []
+    for event, prediction in zip(batch.events, batch.predictions, strict=True):
+        cause = event.student_id, prediction.sequence
+        rows.append((keys.log_key(*cause), encode_json(LogRecord(event, prediction, arrived, caused.get(cause, ())))))
+    return rows
