@@ -10,6 +10,7 @@ import xlsxwriter
 
 from mtlkt.errors import MtlktError
 from tests.logs.reading import FIXTURES, read, utc
+from trainer.logs import read_log
 
 CLEAN = (FIXTURES / "tidy.csv").read_text("utf-8")
 ROWS = list(csv.reader(io.StringIO(CLEAN)))
