@@ -36,6 +36,18 @@ class Stepper:
         risks = self.run(folded.desk.actions.items, trails, begins, results["actions_end"][firsts] - 1, ends)
         return risks[results["actions_end"] - 1]
 
+    def latest(self, actions: np.ndarray, trails: np.ndarray, begins: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Each episode's risks now. Kept ones come first, so that asking twice gives the same last digit."""
+        data, size = actions.view(np.uint8).data, ACTION.itemsize
+        episodes = zip(map(xxh3_64_intdigest, as_bytes(trails)), begins.tolist(), ends.tolist(), strict=True)
+        entries = [
+            self._cache.get(xxh3_128_digest(data[begin * size : end * size], seed)) for seed, begin, end in episodes
+        ]
+        risks = np.array([np.frombuffer(entry or self._blank, np.float32, len(RISKS)) for entry in entries])
+        if lost := [place for place, entry in enumerate(entries) if entry is None]:
+            risks[lost] = self.run(actions, trails[lost], begins[lost], begins[lost], ends[lost])[ends[lost] - 1]
+        return risks
+
     @torch.inference_mode()
     def run(
         self, actions: np.ndarray, trails: np.ndarray, begins: np.ndarray, wanted: np.ndarray, ends: np.ndarray

@@ -128,10 +128,8 @@ def describe(source: Source, table: Table, episodes: list[tuple[str, bytes, byte
 def _risks(source: Source, heads: np.ndarray, tape: Tape) -> np.ndarray:
     risks, is_open = np.full((len(heads), len(RISKS)), np.nan), heads["status"] == OPEN
     if source.model.risk and is_open.any():
-        actions, begins, ends = tape
-        trails, ends = heads["trail"][is_open], ends[is_open]
         stepper = cast("Stepper", source.model.risk)
-        risks[is_open] = stepper.run(actions, trails, begins[is_open], ends - 1, ends)[ends - 1]
+        risks[is_open] = stepper.latest(tape.items, heads["trail"][is_open], tape.begin[is_open], tape.end[is_open])
     return risks
 
 

@@ -84,6 +84,8 @@ def explained(settings: KafkaSettings) -> Iterator[None]:
         if isinstance(error, errors.KafkaTimeoutError) and isinstance(_connecting.error, errors.KafkaError):
             error = _connecting.error
         place, cause = f"Kafka at {settings.servers}", " ".join(str(error).split())
+        if settings.user and "socket disconnected" in cause:  # kafka-python drops a reply that comes with a hang-up.
+            cause = "it hung up, as it does when authentication fails: check --kafka-user and MTLKT_KAFKA_PASSWORD"
         if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable:
             raise Unreachable(
                 f"cannot reach {place} with {settings.protocol}: check that it runs, its address and the --kafka-* "

@@ -86,7 +86,7 @@ class Service:
         """The reply, which every process must give alike."""
         replies = [client.get(url, params=parameters) for client in self.clients]
         assert [reply.status_code for reply in replies] == [200] * len(replies), [reply.text for reply in replies]
-        assert all(reply.content == replies[0].content for reply in replies)
+        assert all(reply.content == replies[0].content for reply in replies), [reply.text for reply in replies]
         return replies[0].json()
 
 

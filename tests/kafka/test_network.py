@@ -108,7 +108,7 @@ def test_one_set_of_credentials_reaches_every_client(guarded, kafka, new_worker,
 
 def test_a_wrong_password_and_an_untrusted_broker_are_refused_in_one_line(guarded, kafka):
     settings = secured(guarded, kafka, "SCRAM-SHA-512")
-    with pytest.raises(MtlktError, match=r"(?i)authentication failed"):
+    with pytest.raises(MtlktError, match=r"(?i)authentication fail(ed|s)"):
         open_topics(replace(settings, password="wrong"))
     with pytest.raises(MtlktError, match="certificate verify failed"):
         open_topics(replace(settings, ca=guarded.client.with_suffix(".crt")))

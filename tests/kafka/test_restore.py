@@ -172,6 +172,7 @@ def test_a_folder_with_a_commit_that_kafka_does_not_have_is_refused(opened, monk
             producer = partition._writer._producer
             monkeypatch.setattr(producer, "commit_transaction", producer.abort_transaction)
             await commit(partition, {b"row": b"2"})
+            partition.table.spill()
         with pytest.raises(MtlktError, match=r"holds a commit that .*changelog has lost: delete the folder"):
             async with opened("ahead"):
                 pass
