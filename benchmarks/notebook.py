@@ -1,5 +1,6 @@
 """`Tracker` in Python, one event at a time."""
 
+import gc
 import time
 
 from benchmarks.figures import SIZES, Figure, Work
@@ -18,6 +19,7 @@ def tracker(bench):
             tracking.table.write(rows)
             tracking.statistics.add(tracking.table.scan(*keys.span(keys.SUMS)))
             tracking.track(first)
+            gc.freeze()  # Or a collection that walks the load would count as the tracker's time.
             began = time.perf_counter()
             for event in events:
                 tracking.track(event)

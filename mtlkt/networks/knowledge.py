@@ -1,5 +1,7 @@
 """What the two knowledge networks share: their ids, their inputs and the way they are served."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,21 @@ from mtlkt.networks.vocabulary import Phi, Vocabulary
 from mtlkt.networks.window import PAD, Window, lay_out, serving_blocks
 
 NEVER = -1e9  # The score of a place that a question may not see.
+_FEW_EVENTS = 32
+
+
+@contextmanager
+def inference(events: int) -> Iterator[None]:
+    """A few events get one thread: to wake another takes longer than their arithmetic."""
+    threads = torch.get_num_threads()
+    if alone := threads > 1 and events < _FEW_EVENTS:
+        torch.set_num_threads(1)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        if alone:
+            torch.set_num_threads(threads)
 
 
 class Reading(NamedTuple):
@@ -45,11 +62,11 @@ class KnowledgeNetwork(nn.Module):
         """The last weights that both difficulty tasks use, where GradNorm compares their gradients."""
         raise NotImplementedError
 
-    @torch.inference_mode()
     def predict(self, folded: Folded, events: np.ndarray) -> np.ndarray:
         chances = np.empty(len(folded.columns) - PAD, np.float32)  # Padding lands in the last place.
-        for blocks in serving_blocks(folded, events, self.blocks_at_once):
-            chances[blocks] = self.read(folded, blocks).logit.clamp_(-9, 9).sigmoid_().cpu().numpy()
+        with inference(len(events)):
+            for blocks in serving_blocks(folded, events, self.blocks_at_once):
+                chances[blocks] = self.read(folded, blocks).logit.clamp_(-9, 9).sigmoid_().cpu().numpy()
         return chances[events]
 
     def tensor(self, array: np.ndarray) -> Tensor:

@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 from mtlkt.fold.layout import ACTION
 from mtlkt.fold.step import Folded
 from mtlkt.index import number
+from mtlkt.networks.knowledge import inference
 from mtlkt.networks.risk import RiskNetwork, action_features, pack_steps
 from mtlkt.records import RISKS
 from mtlkt.state.packing import as_bytes
@@ -48,7 +49,6 @@ class Stepper:
             risks[lost] = self.run(actions, trails[lost], begins[lost], begins[lost], ends[lost])[ends[lost] - 1]
         return risks
 
-    @torch.inference_mode()
     def run(
         self, actions: np.ndarray, trails: np.ndarray, begins: np.ndarray, wanted: np.ndarray, ends: np.ndarray
     ) -> np.ndarray:
@@ -74,8 +74,9 @@ class Stepper:
             places, episodes, sizes = pack_steps(starts[order], lengths[order])
             numbers = action_features(actions, places, self.network.typed)
             steps = self.network.steps(numbers, actions["history"][places], trails[order[episodes]], sizes)
-            logits, state, _ = self.network.forward(steps, torch.from_numpy(held[order, len(RISKS) :]))
-            risks[places] = self.network.risks(logits).numpy()
+            with inference(len(places)):
+                logits, state, _ = self.network.forward(steps, torch.from_numpy(held[order, len(RISKS) :]))
+                risks[places] = self.network.risks(logits).numpy()
             held[order, len(RISKS) :], held[:, : len(RISKS)] = state.numpy(), risks[ends - 1]
 
         for seed, begin, end, entry in zip(seeds, begins.tolist(), ends.tolist(), as_bytes(held), strict=True):

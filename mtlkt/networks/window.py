@@ -67,12 +67,12 @@ def serving_blocks(folded: Folded, events: np.ndarray, at_once: int) -> Iterator
     if len(events) == 1:
         yield events[None]
         return
-    events, starts, lengths = cut_blocks(folded, events, 32)
-    sizes = 1 << np.ceil(np.log2(lengths)).astype(np.int64)
-    for size in set(sizes.tolist()):
-        chosen, step = (sizes == size).nonzero()[0], max(at_once * 4 // (3 + size), 1)
-        for start in range(0, len(chosen), step):
-            yield pad_blocks(events, starts[chosen[start : start + step]], lengths[chosen[start : start + step]])
+    events, starts, lengths = cut_blocks(folded, events, 16)
+    order, done = (-lengths).argsort(), 0
+    while done < len(order):
+        chosen = order[done : done + max(at_once * 4 // (3 + lengths[order[done]]), 1)]
+        yield pad_blocks(events, starts[chosen], lengths[chosen])
+        done += len(chosen)
 
 
 def lay_out(folded: Folded, blocks: np.ndarray, vocabulary: Vocabulary, phi: Phi, bias: str) -> Window:
