@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Mapping, Set
+from collections.abc import AsyncIterator, Mapping, Set
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 CHORE_SECONDS = 2.0
 _RESTORES_AT_ONCE = 8
+_ROUNDS_FOR_A_READ = 6
 _stamp = attrgetter("timestamp")  # In milliseconds.
 
 
@@ -64,7 +66,7 @@ class KafkaEngine:
         self.folder, self._watch, self._eraser, self._skip_expired = folder, watch, eraser, skip_expired
         self.statistics = SharedStatistics(topics, folder / f"statistics-{topics.ids['statistics']}", tracker)
         self.partitions: dict[int, Partition] = {}
-        self._chores_at = time.monotonic()
+        self._chores_at, self._computing = time.monotonic(), asyncio.Lock()
         self._restoring: dict[int, Partition | None] = {}  # All that the latest assignment added. None waits its turn.
 
     @property
@@ -120,10 +122,19 @@ class KafkaEngine:
         )
         if arrivals.caught_up:  # Rows wait only during a backlog, so that no live event or read pays for many.
             for partition in self.partitions.values():
-                partition.table.spill()
+                async with self._turn():
+                    partition.table.spill()
         if (seconds := time.monotonic() - self._chores_at) >= CHORE_SECONDS:
             self._chores_at += seconds
             await finish_all(self._chores(each, arrivals, min(seconds, 10)) for each in self.partitions.values())
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Partitions compute one at a time. Between two, the loop comes round often enough to answer a read."""
+        async with self._computing:
+            for _ in range(_ROUNDS_FOR_A_READ):
+                await asyncio.sleep(0)
+            yield
 
     async def _apply(self, partition: Partition, records: list[Any], next_input: int) -> None:
         """An erasure has a transaction of its own, between those of the events before it and after it."""
@@ -137,11 +148,12 @@ class KafkaEngine:
         await self._track(partition, records[start:], next_input)
 
     async def _track(self, partition: Partition, records: list[Any], next_input: int) -> None:
-        now, stopwatch = time.time(), flow.Stopwatch()
-        events, forwards, rejected, faults, skipped = self.intake.sort(partition.number, records, now)
-        stopwatch.lap("decode")
-        batch = self.tracker.process(events, partition.table, now)
-        stopwatch.lap("track")
+        async with self._turn():
+            now, stopwatch = time.time(), flow.Stopwatch()
+            events, forwards, rejected, faults, skipped = self.intake.sort(partition.number, records, now)
+            stopwatch.lap("decode")
+            batch = self.tracker.process(events, partition.table, now)
+            stopwatch.lap("track")
         await partition.commit({**_outputs(batch, now), "rejected": rejected}, forwards, batch.rows, next_input)
         stopwatch.lap("commit")
         self.statistics.changed(partition.number, batch.changed_sums)
@@ -164,7 +176,9 @@ class KafkaEngine:
                 break
         await self._eraser.purge(partition)
         if due := self.statistics.take_due(partition.number, seconds):
-            await partition.publish_statistics(zip(due, partition.table.get(due), strict=True))
+            async with self._turn():
+                sums = partition.table.get(due)
+            await partition.publish_statistics(zip(due, sums, strict=True))
 
     async def _open(self, number: int, turn: asyncio.Semaphore) -> None:
         async with turn:

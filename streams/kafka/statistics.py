@@ -25,6 +25,7 @@ from streams.rocks import RocksTable
 ROWS_A_SECOND = 4_000
 LONGEST_WAIT_SECONDS = 30
 _CHUNK = 20_000
+_AT_ONCE = 500  # A read may be waiting.
 _POSITION = b"p"  # Like each row of the copy, it follows its partition's number.
 
 
@@ -88,7 +89,9 @@ class SharedStatistics:
                     self.caught_up.set()
                 wait_ms = 1000 if self.caught_up.is_set() else 20
                 for tp, records in (await reader.getmany(timeout_ms=wait_ms, max_records=_CHUNK)).items():
-                    self._apply(tp.partition, records)
+                    for start in range(0, len(records), _AT_ONCE):
+                        self._apply(tp.partition, records[start : start + _AT_ONCE])
+                        await asyncio.sleep(0)
                 self.heard_at = max(self.heard_at, min(reader.last_poll_timestamp(tp) or 0 for tp in partitions) / 1000)
 
     def close(self) -> None:
