@@ -29,6 +29,6 @@ def small_pieces(monkeypatch):
         monkeypatch.setattr(checking, "CHUNK_EVENTS", 16)
         monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
         monkeypatch.setattr(spool, "SORTED_ROWS", 40)
-        monkeypatch.setattr(spool, "_SAMPLE_EVERY", 5)
+        monkeypatch.setattr(spool, "SAMPLE_EVERY", 5)
 
     return shrink

@@ -75,7 +75,7 @@ def _id_cleaner(has_fractions: Callable[[], bool]) -> Callable[[pl.Series], pl.S
     has_fractions = cache(has_fractions)
 
     def clean(cells: pl.Series) -> pl.Series:
-        if not cells.str.contains(r"[.,]0+$|E\+|\x{fffd}|^'").any():
+        if not cells.str.join("\n").str.contains(r"(?m)[.,]0+$|E\+|\x{fffd}|^'").any():  # One search, not many.
             return cells
         cells = cells.set(cells.str.contains(f"{_ROUNDED}|{_UNDECODED}"), None)
         return unescape(cells if has_fractions() else cells.str.replace(r"^(-?\d+)[.,]0+$", "${1}"))

@@ -56,7 +56,7 @@ class Log:
             spooled = [spool for spool, _ in files]
             frames: Iterator[pl.DataFrame] = (ids.assign(frame) for spool, ids in files for frame in spool)
             if self._needs_sorting(spooled):
-                frames = in_time_order(frames)
+                frames = in_time_order(frames, (frame for spool in spooled for frame in spool.only(LINE, "timestamp")))
             done, total = 0, sum(spool.rows for spool in spooled)
             for events, rows in checked_events(frames, self._refuse_row):
                 if wire.skills:

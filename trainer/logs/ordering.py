@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from trainer.logs.spool import Scratch, Spool, gathered, sort_frames
+from trainer.logs.spool import SAMPLE_EVERY, Scratch, Spool, gathered, sort_frames
 
 POSITION = "_position"
 _TIME = "_time"
@@ -35,10 +35,23 @@ def a_student_goes_back(frames: Iterable[pl.DataFrame]) -> bool:
     return False
 
 
-def in_time_order(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Equal times keep their order, and a row with no time stays behind its student's row before it."""
-    for frame in sort_frames(_with_sort_keys(gathered(frames)), _TIME):
+def in_time_order(frames: Iterable[pl.DataFrame], times: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Equal times keep their order, and a row with no time stays behind its student's row before it.
+
+    `times` is the same rows again; only their timestamps are read.
+    """
+    for frame in sort_frames(_with_sort_keys(gathered(frames)), _TIME, _sample(times)):
         yield frame.drop(_TIME)
+
+
+def _sample(frames: Iterable[pl.DataFrame]) -> list[pl.Series] | None:
+    """None if a row has no time: its place is known only in the sort."""
+    sample = []
+    for frame in frames:
+        if "timestamp" not in frame or frame["timestamp"].has_nulls():
+            return None
+        sample.append(frame["timestamp"].gather_every(SAMPLE_EVERY).dt.epoch("us"))
+    return sample
 
 
 def _timed(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,7 @@
 """Frames kept for another pass: in memory while they are small, then in a temporary file."""
 
 import tempfile
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,18 +12,20 @@ from typing import IO, TypeVar
 import numpy as np
 import polars as pl
 
-MEMORY_BYTES = 160 << 20
+MEMORY_BYTES = 384 << 20  # For all the spools of a process.
 SORTED_ROWS = 500_000  # About this many are sorted at a time.
-_SAMPLE_EVERY = 101
+SAMPLE_EVERY = 101
 
 T = TypeVar("T")
 
+_held: dict[int, int] = {}  # The size of each frame that is kept in memory, until it is freed.
+
 
 class Scratch:
-    """One memory budget and one file for many spools. The file has no name, so not even a crash leaves it behind."""
+    """One file for many spools. It has no name, so not even a crash leaves it behind."""
 
     def __init__(self) -> None:
-        self._room, self._lock = MEMORY_BYTES, Lock()
+        self._lock = Lock()
         self._file: IO[bytes] | None = None
 
     def __enter__(self) -> "Scratch":
@@ -34,10 +37,13 @@ class Scratch:
 
     def put(self, frame: pl.DataFrame) -> pl.DataFrame | tuple[int, int]:
         # Text takes 16 bytes a cell beyond the estimate.
-        self._room -= int(frame.estimated_size()) + 16 * frame.height * frame.width
-        if self._room >= 0:
+        size = int(frame.estimated_size()) + 16 * frame.height * frame.width
+        if size + sum(_held.copy().values()) <= MEMORY_BYTES:
+            _held[id(frame)] = size
+            weakref.finalize(frame, _held.pop, id(frame), None)
             return frame
-        packed = frame.write_ipc_stream(None, compression="lz4")
+        # The older layout of text has half as much to compress.
+        packed = frame.write_ipc_stream(None, compression="lz4", compat_level=pl.CompatLevel.oldest())
         with self._lock:
             self._file = self._file or tempfile.TemporaryFile(prefix="mtlkt-")  # noqa: SIM115
             return self._file.seek(0, 2), self._file.write(packed.getbuffer())
@@ -100,20 +106,23 @@ def gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield pl.concat(waiting, how="diagonal")
 
 
-def sort_frames(frames: Iterable[pl.DataFrame], key: str) -> Iterator[pl.DataFrame]:
+def sort_frames(
+    frames: Iterable[pl.DataFrame], key: str, sample: Iterable[pl.Series] | None = None
+) -> Iterator[pl.DataFrame]:
     """A stable sort by an integer column with no nulls, in bounded memory: deal rows into ranges, then sort each.
 
-    Rows with one key come in one frame, unless there are more than `SORTED_ROWS` of them.
+    Rows with one key come in one frame, unless there are more than `SORTED_ROWS` of them. A `sample`, of one key in
+    `SAMPLE_EVERY`, saves a pass.
     """
     with Scratch() as scratch:
-        spool, samples = Spool(scratch), [np.empty(0, np.int64)]
-        for frame in frames:
-            spool.add(frame)
-            samples.append(frame[key].gather_every(_SAMPLE_EVERY).to_numpy())
-        step = max(SORTED_ROWS // _SAMPLE_EVERY, 1)
-        bounds = np.unique(np.sort(np.concatenate(samples))[step::step])
+        if sample is None:
+            frames = Spool(scratch, one_ahead(iter(frames)))
+            sample = (keys.gather_every(SAMPLE_EVERY) for keys in frames.column(key))
+        sampled = np.concatenate([np.empty(0, np.int64), *(keys.to_numpy() for keys in sample)])
+        step = max(SORTED_ROWS // SAMPLE_EVERY, 1)
+        bounds = np.unique(np.sort(sampled)[step::step])
         ranges: dict[int, Spool] = defaultdict(lambda: Spool(scratch))
-        for frame in gathered(spool):
+        for frame in one_ahead(gathered(frames)):
             keys = frame[key].to_numpy()
             # Each bound has an odd range to itself: however many rows share that key, they need no sorting.
             numbers = pl.Series("_range", bounds.searchsorted(keys, "left") + bounds.searchsorted(keys, "right"))

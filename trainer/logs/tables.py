@@ -44,8 +44,9 @@ def select(source: Source, table: Table, places: Mapping[str, int]) -> Spool:
         if not source.exact:
             frame = frame.with_columns(pl.col(name).str.strip_chars() for name in text)
         frame = frame.with_columns(pl.when(pl.col(name) != "").then(pl.col(name)) for name in text)
-        frame = source.skip(frame, pl.all_horizontal(pl.col(name).is_null() for name in places), "empty rows")
-        if len(text) > 1:
+        if all(frame[name].has_nulls() for name in places):
+            frame = source.skip(frame, pl.all_horizontal(pl.col(name).is_null() for name in places), "empty rows")
+        if len(text) > 1 and frame[text[0]].str.ends_with(table.header[places[text[0]]].strip()).any():
             repeats = (pl.col(name).str.ends_with(table.header[places[name]].strip()) for name in text)
             frame = source.skip(frame, pl.all_horizontal(repeats), "repeats of the header")
         spool.add(frame)

@@ -9,7 +9,7 @@ from trainer.logs import cells
 from trainer.logs.formats.published import answers, event_columns, find_columns, milliseconds
 from trainer.logs.formats.table import parser_for
 from trainer.logs.source import LINE, Source
-from trainer.logs.spool import Spool, sort_frames
+from trainer.logs.spool import SAMPLE_EVERY, Spool, sort_frames
 from trainer.logs.tables import Table, select
 
 _PROBLEMS = {
@@ -70,7 +70,8 @@ def _read_problems(names: Mapping[str, str], source: Source, table: Table) -> It
                 source.refuse(line, order, "is required")
             yield milliseconds(source, frame.drop_nulls("_order"))
 
-    for frame in sort_frames(parsed(), "_order"):
+    sample = (parsers["_order"].parse(ids.gather_every(SAMPLE_EVERY)).drop_nulls() for ids in rows.column("_order"))
+    for frame in sort_frames(parsed(), "_order", sample):
         frame = _merge_repeats(source, frame, order)
         event_id = pl.format("assistments-{}", "_order")
         yield event_columns(frame if "event_id" in frame else frame.with_columns(event_id=event_id))
