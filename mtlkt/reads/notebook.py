@@ -60,7 +60,8 @@ class Reads:
     def at_risk(self, class_id: str | None = None, limit: int = 100) -> AtRisk:
         """The episodes that need help, the most recently active first."""
         classes = None if class_id is None else [class_id]
-        return checked(AtRiskQuery, classes=classes, limit=limit).ask(self.own_source())
+        query = checked(AtRiskQuery, classes=classes, limit=limit)
+        return self._follow(plans.at_risk(query.classes, query.limit, named=class_id is not None))
 
     def question(self, question_id: str | int) -> Question:
         return self._follow(plans.question(checked(QuestionQuery, question_id=question_id).question_id))

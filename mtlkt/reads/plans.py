@@ -9,7 +9,9 @@ from msgspec.structs import asdict
 
 from mtlkt.errors import NotFound
 from mtlkt.events import Id
+from mtlkt.reads.classes import ClassesQuery
 from mtlkt.reads.difficulty import HardestQuery, SkillQuestionsQuery
+from mtlkt.reads.episodes import AtRisk, AtRiskQuery
 from mtlkt.reads.predicting import MAX_CANDIDATES, Candidate, Candidates, Forecast, PredictQuery, Timestamp
 from mtlkt.reads.query import Query, Reply
 from mtlkt.reads.questions import SHOWN, Question, QuestionQuery, RelatedQuery, Skill, SkillQuery
@@ -43,6 +45,14 @@ def skill(skill_id: str) -> Plan[Skill]:
     difficulty = yield SkillQuery(skill_id)
     hardest = yield HardestQuery(skill_id, limit=SHOWN)
     return Skill(skill_id, difficulty, hardest.questions, (yield RelatedQuery([skill_id])))
+
+
+def at_risk(classes: list[str] | None, limit: int, named: bool) -> Plan[AtRisk]:
+    """A class that is `named` must exist, or a mistyped one would seem to need no help."""
+    found = yield AtRiskQuery(classes, limit)
+    if named and not found.episodes and not (yield ClassesQuery(classes)).classes:
+        raise NotFound("no event has named this class")
+    return found
 
 
 def next_questions(student_id: str, choice: Choice, within: list[str] | None = None) -> Plan[Forecast]:

@@ -78,8 +78,12 @@ class Logs:
         read = filter(None, (*self.paths, self.options.get("skills")))
         taken = {path.resolve() for path in read if str(path) != "-"}
         for path in filter(None, outputs):
-            if path.is_file() and not taken.isdisjoint(path.resolve().parents):
-                raise MtlktError(f"{path} is in a folder of logs, so it would be read and replaced: write it elsewhere")
+            if (
+                not path.name.startswith((".", "_"))
+                and str(path) != "-"
+                and not taken.isdisjoint(path.resolve().parents)
+            ):
+                raise MtlktError(f"{path} is in a folder of logs, so it would be read as one: write it elsewhere")
             if path.resolve() in taken:
                 raise MtlktError(f"{path} is given twice: each log and each output must be a different file")
             taken.add(path.resolve())

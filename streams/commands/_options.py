@@ -17,7 +17,10 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 ModelsOption = Annotated[str, typer.Option(metavar="DIR", help="The model store: a folder, or an fsspec URL.")]
 StateOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder of the state and its log.")]
-LedgerOption = Annotated[str, typer.Option(metavar="DIR", help="The model store, which has the ledger of erasures.")]
+LedgerOption = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="The model store, which has the ledger of erasures.", show_default=DEFAULT_MODELS),
+]
 TokenOption = Annotated[
     str | None, typer.Option(metavar="TEXT", help="For --url. Better given as MTLKT_TOKEN.", show_default=False)
 ]
@@ -34,11 +37,12 @@ def parse_interval(text: str) -> float:
     return seconds
 
 
-def existing_store(location: str) -> "ModelStore":
+def existing_store(location: str | None) -> "ModelStore":
+    """One that is named must exist: a mistyped name would give no model and no erasures. None is the default."""
     from trainer.store import ModelStore
 
-    store = ModelStore(location)
-    if not store.exists():
+    store = ModelStore(DEFAULT_MODELS if location is None else location)
+    if location is not None and not store.exists():
         raise MtlktError(f"there is no model store at {store}: check --models")
     return store
 

@@ -6,7 +6,13 @@ import typer
 
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import DEFAULT_MODELS, DEFAULT_STATE, ModelsOption, StateOption, TokenOption
+from streams.commands._options import (
+    DEFAULT_STATE,
+    LedgerOption,
+    StateOption,
+    TokenOption,
+    existing_store,
+)
 from streams.kafka.settings import KafkaSettings
 
 
@@ -17,7 +23,7 @@ def erase(
     url: Annotated[str | None, typer.Option(metavar="URL", help="A running `mtlkt serve`.")] = None,
     token: TokenOption = None,
     state: StateOption = DEFAULT_STATE,
-    models: ModelsOption = DEFAULT_MODELS,
+    models: LedgerOption = None,
 ) -> None:
     """Erase students for good: through --url, through --kafka, or from a --state that is not being served."""
     from mtlkt.reads.checking import checked
@@ -37,10 +43,9 @@ def erase(
     else:
         from streams.embedded.erasing import erase_from_folder
         from streams.rocks import InUse
-        from trainer.store import ModelStore
 
         try:
-            outcomes = erase_from_folder(state, store := ModelStore(models), students)
+            outcomes = erase_from_folder(state, store := existing_store(models), students)
         except InUse:
             raise MtlktError(f"{state} is being served: erase through the service, with --url") from None
         print(f"the ledger of erasures is in {store}: give that as --models to restore and rebuild", file=sys.stderr)

@@ -6,7 +6,7 @@ import typer
 
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import DEFAULT_MODELS, LedgerOption, note_doubtful_ledger
+from streams.commands._options import LedgerOption, existing_store, note_doubtful_ledger
 from streams.kafka.settings import KafkaSettings
 from streams.progress import progress_bar
 
@@ -22,14 +22,13 @@ def rebuild(
     to_state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder. Without it, new topics: --kafka and --prefix.")
     ] = None,
-    models: LedgerOption = DEFAULT_MODELS,
+    models: LedgerOption = None,
 ) -> None:
     """Make a new state from a log: to change the partitions, the engine or the state's format."""
     from dataclasses import replace
 
     from streams.recovery.copy import copy
     from streams.recovery.rebuild import Backup, open_rebuild
-    from trainer.store import ModelStore
 
     if from_prefix is not None and kafka is None:
         raise MtlktError("--from-prefix needs --kafka")
@@ -42,7 +41,7 @@ def rebuild(
         from_state and to_state and from_state.resolve() == to_state.resolve()
     ):
         raise MtlktError("a rebuild leaves the old state as it is: give a new --to-state or --prefix")
-    rebuilding = open_rebuild(origins[0], destination, store := ModelStore(models))
+    rebuilding = open_rebuild(origins[0], destination, store := existing_store(models))
     with rebuilding as (source, target), progress_bar("Rebuilding", source.events) as done:
         copy(source, target, done)
     place = destination if isinstance(destination, Path) else f"{destination.prefix}.*"

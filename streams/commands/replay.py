@@ -36,10 +36,9 @@ def replay(
     from streams.embedded.engine import note_if_empty
     from streams.embedded.replay import open_replay
     from trainer.logs import write_records
-    from trainer.store import ModelStore
 
     logs.require_distinct(out, alerts)
-    store = ModelStore(DEFAULT_MODELS) if models is None else existing_store(models)
+    store = existing_store(models)
     with ExitStack() as stack:
         write_predictions = stack.enter_context(write_records(out, Prediction))
         write_alerts = stack.enter_context(write_records(alerts, Alert)) if alerts else lambda _: None

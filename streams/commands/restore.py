@@ -6,7 +6,13 @@ from typing import Annotated
 import typer
 
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import DEFAULT_MODELS, DEFAULT_STATE, LedgerOption, StateOption, note_doubtful_ledger
+from streams.commands._options import (
+    DEFAULT_STATE,
+    LedgerOption,
+    StateOption,
+    existing_store,
+    note_doubtful_ledger,
+)
 from streams.kafka.settings import KafkaSettings
 from streams.progress import progress_bar
 
@@ -16,16 +22,15 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file that `mtlkt backup` wrote.", show_default=False)],
     kafka: KafkaSettings | None,
     state: StateOption = DEFAULT_STATE,
-    models: LedgerOption = DEFAULT_MODELS,
+    models: LedgerOption = None,
 ) -> None:
     """Put a backup into a new --state folder, or into new topics with --kafka. If it is interrupted, run it again."""
     from streams.recovery.archive import archive_source
     from streams.recovery.copy import Target, copy
     from streams.recovery.erased import SourceWithoutErased
     from streams.recovery.folder import folder_target
-    from trainer.store import ModelStore
 
-    store = ModelStore(models)
+    store = existing_store(models)
     with ExitStack() as stack:
         source = SourceWithoutErased(stack.enter_context(archive_source(file)), store)
         source.identity.require_current_format(file)

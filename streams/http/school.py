@@ -12,7 +12,6 @@ from mtlkt.reads.accuracy import AccuracyQuery
 from mtlkt.reads.checking import checked
 from mtlkt.reads.classes import ClassesQuery, ClassQuery, Classroom
 from mtlkt.reads.difficulty import HardestQuery
-from mtlkt.reads.episodes import AtRiskQuery
 from streams.engine import Engine
 from streams.http.asking import MAX_ID_CHARACTERS, follow, path_id, permitted
 from streams.http.bodies import json_reply
@@ -55,7 +54,8 @@ def router(engine: Engine) -> APIRouter:
     @routes.get("/at-risk", summary="Who needs help now")
     async def at_risk(request: Request, class_id: IdOption = None, limit: Limit = 100) -> Response:
         """Open episodes that have had an alert, and students who are wheel-spinning: the most recently active first."""
-        return json_reply(await engine.ask(AtRiskQuery(permitted(request, class_id), limit)))
+        plan = plans.at_risk(permitted(request, class_id), limit, named=class_id is not None)
+        return json_reply(await follow(engine, plan))
 
     @routes.get("/questions", summary="The hardest questions")
     async def hardest(

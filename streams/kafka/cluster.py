@@ -89,7 +89,9 @@ class Cluster:
         for number in needed:
             if number not in own:
                 if number not in owners:
-                    raise Unavailable(f"partition {number} is moving, or two workers --advertise the same address")
+                    raise Unavailable(
+                        f"partition {number} has no worker yet; if this lasts, two may --advertise the same address"
+                    )
                 others[owners[number]].append(number)
         parts = {own[0]: self.read(query, own)} if own else {}
         if others:

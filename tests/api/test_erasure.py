@@ -99,9 +99,25 @@ def test_neither_an_older_backup_nor_a_rebuild_brings_the_student_back(state, co
     assert not files_with(GONE, state.parent / "new")
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("erase", GONE),
+        ("restore", "backups/older.zip", "--state", "new"),
+        ("rebuild", "--from-state", "state", "--to-state", "new"),
+    ],
+)
+def test_a_mistyped_store_is_refused_before_anything_is_done(state, command):
+    with pytest.raises(MtlktError, match="there is no model store at"):
+        mtlkt(*command, "--models", "modles")
+    assert contents(state)[0] == {GONE, KEPT}
+    assert not {"modles", "new"} & {path.name for path in state.parent.iterdir()}
+
+
 def test_an_engine_erases_what_a_restore_without_the_ledger_let_through(state):
     mtlkt("erase", GONE)
-    mtlkt("restore", "backups/older.zip", "--state", "new", "--models", "mistyped")
+    (state.parent / "another").mkdir()
+    mtlkt("restore", "backups/older.zip", "--state", "new", "--models", "another")
     assert contents(state.parent / "new")[0] == {GONE, KEPT}
     track(state.parent / "new", [])
     assert contents(state.parent / "new") == contents(state)

@@ -139,6 +139,7 @@ def test_at_risk_is_gathered_latest_first(service):
     found = service.get("/v1/at-risk", class_id="stuck", limit=4)
     assert [each["student_id"] for each in found["episodes"]] == ["stuck-5", "stuck-4", "stuck-3", "stuck-2"]
     assert (found["more"], found["episodes"][0]["facts"]) == (True, "10 problems, 0 right")
+    assert service.client.get("/v1/at-risk", params={"class_id": "stcuk"}).status_code == 404
     everyone = Counter(each["class_id"] for each in service.get("/v1/at-risk", limit=1000)["episodes"])
     assert everyone["stuck"] == 6 < everyone.total()
 

@@ -10,7 +10,7 @@ import xlsxwriter
 
 from mtlkt.errors import MtlktError
 from tests.logs.reading import FIXTURES, read, utc
-from trainer.logs import read_log
+from trainer.logs import open_log
 
 CLEAN = (FIXTURES / "tidy.csv").read_text("utf-8")
 ROWS = list(csv.reader(io.StringIO(CLEAN)))
@@ -220,6 +220,18 @@ def test_two_sheets_with_data_are_asked_about(tmp_path):
     assert read(path, sheet="Spring").events == read(FIXTURES / "tidy.csv").events
 
 
-def test_twelve_digits_from_year_to_minute_are_not_milliseconds_in_1976(save):
-    (event,) = read_log(save(b"student_id,question_id,correct,timestamp\na,q,1,202401021030\n"))
-    assert event.timestamp.isoformat() == "2024-01-02T10:30:00+00:00"
+@pytest.mark.parametrize(
+    ("odd", "reason"),
+    [
+        ("202402300930", "not a date"),
+        ("20240314", "not a date"),
+        ("2.02403E+11", "rounded"),
+        ("1.71041E+12", "rounded"),
+    ],
+)
+def test_twelve_digits_from_year_to_minute_are_never_milliseconds_in_1976(save, odd, reason):
+    rows = "".join(f"{student},q,1,{time}\n" for student, time in enumerate(["202401021030"] * 3 + [odd]))
+    refused = []
+    (events,) = open_log(save("student_id,question_id,correct,timestamp\n" + rows), on_refused=refused.append)
+    assert [event.timestamp.isoformat() for event in events] == ["2024-01-02T10:30:00+00:00"] * 3
+    assert [(each.place, reason in each.reason) for each in refused] == [("line 5", True)]

@@ -57,6 +57,7 @@ def test_convert_does_not_overwrite_its_own_log(tmp_path):
 def test_convert_does_not_overwrite_a_log_in_its_folder_or_the_skills(tmp_path, save):
     log, skills = save(rows := "student_id,question_id,correct\ns,q,1\n"), save(tags := "question_id,skill_ids\nq,k\n")
     assert "in a folder of logs" in mtlkt("convert", tmp_path, "--out", log).stderr
+    assert "in a folder of logs" in mtlkt("convert", tmp_path, "--out", tmp_path / "new.csv").stderr
     assert "given twice" in mtlkt("convert", log, "--skills", skills, "--out", skills).stderr
     assert (log.read_text(), skills.read_text()) == (rows, tags)
     assert json.loads(mtlkt("convert", "-", "--out", "-", stdin=rows).stdout)["student_id"] == "s"

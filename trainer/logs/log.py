@@ -97,7 +97,13 @@ class Log:
                     source = Source(
                         stream, self._options, summary, self.summary.skipped, self._refuse, scratch, on_read
                     )
-                    yield self._read(source, str(path) if size and stream.raw is file else None)
+                    try:
+                        read = self._read(source, str(path) if size and stream.raw is file else None)
+                    except MtlktError as error:
+                        if path in self._paths:
+                            raise
+                        raise MtlktError(f"{error} (if it is no log, move it or start its name with _)") from None
+                    yield read
             done += size
 
     def _read(self, source: Source, path: str | None) -> tuple[Spool, RowIds]:

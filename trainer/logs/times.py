@@ -1,5 +1,6 @@
 """Times as people, databases and spreadsheets write them."""
 
+import re
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
@@ -11,9 +12,9 @@ from trainer.logs.source import LINE, Source
 from trainer.logs.spool import Spool
 
 UTC_TIME = pl.Datetime("us", "UTC")
-_ISO = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
-# Each with what its cells look like: `%Y` would take the 24 of 24-01-02. As milliseconds, 202401021030 is in 1976.
-_COMMON = dict.fromkeys(_ISO, r"^\d{4}-") | {"%Y%m%d%H%M": r"^20\d{10}$", "%Y%m%d%H%M%S": r"^20\d{12}$"}
+_COMMON = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
+_COMPACT = r"^20\d{10}(?:\d\d)?$"  # From the year to the minute or second. As milliseconds, these would be in 1976.
+_ROUNDED = r"^\d(?:[.,]\d{1,5})?E\+\d\d$"  # By a spreadsheet, to the nearest hours or days.
 _PARTS = (
     r"(?i)^(?<date>.+?)(?:(?:T|,?\s+(?:at )?)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<utc>Z|UTC|GMT)?(?:(?<sign>[+-])(?<hours>\d\d?):?(?<minutes>\d\d)?)?)?$"
@@ -29,9 +30,15 @@ _NUMBER = r"^\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?$"
 def times(source: Source, rows: Spool, name: str, zone: str | None = None) -> Parser:
     return Parser(
         _Times(source, rows, name, zone).read,
-        lambda cell: f"{cell!r} is not a date and time; if it is, give its pattern with --date-format",
+        _complain,
         MISSING,
     )
+
+
+def _complain(cell: str) -> str:
+    if re.match(_ROUNDED, cell):
+        return f"{cell!r} is a time that a spreadsheet has rounded; export the column as text or as dates"
+    return f"{cell!r} is not a date and time; if it is, give its pattern with --date-format"
 
 
 class _Times:
@@ -46,13 +53,16 @@ class _Times:
         values, filled = pl.Series(dtype=UTC_TIME).clear(len(cells)), cells.count()
         own = [self._format] if self._format and "%" in self._format else []
         for pattern in (*own, *_COMMON):
-            # A pattern that fails is slow, so try it on a few cells.
+            # A pattern that fails is slow, so try it on a few cells. `%Y` would take the 24 of 24-01-02.
             few = cells.drop_nulls().head(20)
-            if pattern in own or (few.str.contains(_COMMON[pattern]).all() and self._by_pattern(few, pattern).count()):
+            if pattern in own or (few.str.contains(r"^\d{4}-").all() and self._by_pattern(few, pattern).count()):
                 values = values.fill_null(self._by_pattern(cells, pattern))
                 if values.null_count() == cells.null_count():
                     return values
                 cells = cells.set(values.is_not_null(), None)
+        if (compact := cells.str.contains(_COMPACT).fill_null(False)).any():
+            values = values.fill_null(self._by_pattern(cells.set(~compact, None).str.pad_end(14, "0"), "%Y%m%d%H%M%S"))
+        cells = cells.set(compact | cells.str.contains(_ROUNDED).fill_null(False), None)
         numeric = cells.str.contains(_NUMBER).fill_null(False)
         if numeric.any():
             values = values.fill_null(self._from_numbers(cells.set(~numeric, None), filled))
