@@ -59,6 +59,10 @@ class Unreachable(MtlktError):
     """Kafka does not answer, or is not ready. That may pass."""
 
 
+class Silent(Unreachable):
+    """None of the given addresses let us in."""
+
+
 class NoTopics(MtlktError):
     """There is none with this prefix."""
 
@@ -87,7 +91,7 @@ def explained(settings: KafkaSettings) -> Iterator[None]:
         if settings.user and "socket disconnected" in cause:  # kafka-python drops a reply that comes with a hang-up.
             cause = "it hung up, as it does when authentication fails: check --kafka-user and MTLKT_KAFKA_PASSWORD"
         if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable:
-            raise Unreachable(
+            raise (Silent if "Unable to bootstrap" in str(raised) else Unreachable)(
                 f"cannot reach {place} with {settings.protocol}: check that it runs, its address and the --kafka-* "
                 f"options ({cause})"
             ) from None

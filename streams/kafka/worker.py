@@ -29,7 +29,7 @@ from streams.kafka.intake import Intake
 from streams.kafka.peers import Peers
 from streams.kafka.publisher import Publisher
 from streams.kafka.settings import KafkaSettings
-from streams.kafka.topics import NoTopics, Topics, Unreachable, open_topics
+from streams.kafka.topics import NoTopics, Silent, Topics, Unreachable, open_topics
 from streams.model_watch import ModelWatch
 from streams.monitoring.routes import monitor
 from trainer.logs.wire import Wire
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 _REQUEST_SECONDS = 10
 _STOP_SECONDS = 10
+_NEWCOMER_SECONDS = 60
 
 
 def run(
@@ -87,7 +88,11 @@ def run(
 
 
 def _connect(settings: KafkaSettings, folder: Folder, store: ModelStore, watch: ModelWatch) -> tuple[Topics, State]:
-    """A worker that has run before waits for Kafka. To a new one, silence more likely means a wrong address."""
+    """A worker that has run before waits for Kafka. To a new one, silence more likely means a wrong address.
+
+    Where a broker answers, even a new one waits a while: Kafka takes some seconds to notice that another has died.
+    """
+    deadline = time.monotonic() + _NEWCOMER_SECONDS
     while True:
         try:
             topics = open_topics(settings, create=not folder.is_used)
@@ -95,7 +100,7 @@ def _connect(settings: KafkaSettings, folder: Folder, store: ModelStore, watch: 
         except NoTopics:
             raise folder.foreign(settings) from None
         except Unreachable as error:
-            if not folder.is_used:
+            if not folder.is_used and (isinstance(error, Silent) or time.monotonic() > deadline):
                 raise
             log.warning("waiting for Kafka: %s", error)
             time.sleep(1)

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from kafka import TopicPartition
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.errors import KafkaConnectionError
 
 from mtlkt import EpisodeRules, MtlktError, keys
 from streams.identity import Identity
@@ -14,9 +15,12 @@ from streams.kafka.homes import homes
 from streams.kafka.identity import Folder, propose_state, read_state
 from streams.kafka.settings import KafkaSettings
 from streams.kafka.topics import open_topics
+from streams.kafka.worker import _connect
+from streams.model_watch import ModelWatch
 from tests.support import topics
 from tests.support.serving import run_mtlkt
 from tests.support.topics import answer
+from trainer.store import ModelStore
 
 IDENTITY = Identity(keys.STATE_FORMAT, EpisodeRules(), None)
 
@@ -112,6 +116,21 @@ def test_a_new_worker_that_cannot_reach_kafka_says_so_in_one_line(kafka, new_wor
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         line = new_worker(kafka=replace(kafka, servers=address)).start().wait_to_fail()
     assert line.startswith(f"mtlkt: cannot reach Kafka at {address}")
+
+
+def test_a_new_worker_waits_while_kafka_still_names_a_dead_broker(kafka, tmp_path, monkeypatch):
+    """`make soak` meets this on real brokers."""
+    refusals, list_topics = [KafkaConnectionError("111 ECONNREFUSED")], KafkaAdminClient.list_topics
+
+    def refused_once(admin):
+        if refusals:
+            raise refusals.pop()
+        return list_topics(admin)
+
+    monkeypatch.setattr(KafkaAdminClient, "list_topics", refused_once)
+    store = ModelStore(tmp_path / "models")
+    found, _ = _connect(kafka, Folder(tmp_path / "state"), store, ModelWatch(store))
+    assert (found.partitions, refusals) == (kafka.partitions, [])
 
 
 def test_expired_input_and_added_partitions_each_stop_the_worker(cluster, kafka, new_worker):
