@@ -24,7 +24,7 @@ def fill_folder(folder, models, students, seed):
     school = School(students, _DAYS, 100, 10_000, class_size=CLASS_SIZE, seed=seed, end=datetime.now(UTC))
     with State.open(folder, durable=False) as state:
         state.begin(Identity.new(store, store.load()))
-        tracker, table = Tracker(), BufferedTable(state.table, 2 << 30, most_waiting=1_000_000)
+        tracker, table = Tracker(), BufferedTable(state.table, 2 << 30, kept=False)
         for chunk in simulate_chunks(school):
             table.write(tracker.process(chunk.events, table, time.time()).rows)
             latest.update({event.student_id: event for event in chunk.events if event.action == "answer"})

@@ -28,8 +28,8 @@ from mtlkt.errors import MtlktError
 Changes = Mapping[bytes, bytes | None] | Iterable[tuple[bytes, bytes | None]]  # None deletes the row.
 
 _MAIN = "default"
-_CACHE = Cache(256 << 20)
-_WRITE_BUFFERS = WriteBufferManager(256 << 20, False)
+_MEMORY_BYTES = 256 << 20  # For the cache, and again for write buffers.
+_CACHE, _WRITE_BUFFERS = Cache(_MEMORY_BYTES), WriteBufferManager(_MEMORY_BYTES, False)
 _SNAPSHOT_ATTEMPTS = 50
 
 
@@ -199,6 +199,21 @@ class RocksTable(Family):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def using_little_memory() -> Iterator[None]:
+    """For a process that keeps its busy rows itself, and has a log to hold as well."""
+
+    def allow(size: int) -> None:
+        _CACHE.set_capacity(size)
+        _WRITE_BUFFERS.set_buffer_size(size)
+
+    allow(_MEMORY_BYTES // 4)
+    try:
+        yield
+    finally:
+        allow(_MEMORY_BYTES)
 
 
 def _inode(path: Path) -> int | None:

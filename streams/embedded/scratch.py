@@ -10,14 +10,14 @@ import msgspec
 
 from mtlkt import keys
 from mtlkt.records import Prediction
-from streams.buffer import MEMORY_BYTES, BufferedTable
+from streams.buffer import BufferedTable
 from streams.embedded.state import Said
-from streams.rocks import RocksTable
+from streams.rocks import RocksTable, using_little_memory
 
 if TYPE_CHECKING:
     from mtlkt.tracker import Batch
 
-_MOST_WAITING = 250_000  # Nobody waits for a replay's batch, so fewer and longer writes are better.
+MEMORY_BYTES = 160 << 20  # With torch and a large log beside it, a replay stays under 2 GB.
 
 _encode = msgspec.json.Encoder().encode
 _decode_many = msgspec.json.Decoder(list[Prediction]).decode
@@ -28,7 +28,7 @@ class Scratch:
     """Predictions are appended to a file, a line for each batch, and indexed only if a repeat asks for one."""
 
     def __init__(self, disk: RocksTable, spool: IO[bytes]) -> None:
-        self.table = BufferedTable(disk, MEMORY_BYTES, _MOST_WAITING)
+        self.table = BufferedTable(disk, MEMORY_BYTES, kept=False)
         self._disk, self._spool = disk, spool
 
     def commit(self, batch: "Batch", arrived: float) -> None:
@@ -53,6 +53,7 @@ class Scratch:
 @contextmanager
 def open_scratch() -> Iterator[Scratch]:
     with (
+        using_little_memory(),
         TemporaryDirectory(prefix="mtlkt-") as folder,
         RocksTable(Path(folder), durable=False, families=["predictions"]) as disk,
         TemporaryFile() as spool,

@@ -55,4 +55,4 @@ class Refolded:
 def refolded(history: History, partitions: int) -> Iterator[Refolded]:
     with TemporaryDirectory(prefix="mtlkt-") as folder, ExitStack() as stack:
         disks = [stack.enter_context(RocksTable(Path(folder, str(n)), durable=False)) for n in range(partitions)]
-        yield Refolded(history, [BufferedTable(disk, MEMORY_BYTES // partitions) for disk in disks])
+        yield Refolded(history, [BufferedTable(disk, MEMORY_BYTES // partitions, kept=False) for disk in disks])

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from streams import buffer
 from streams.buffer import BufferedTable
 from streams.rocks import RocksTable, StorageError
 
@@ -13,12 +14,13 @@ KEYS = [b"%03d" % number for number in range(120)]
 @pytest.mark.parametrize(("memory_bytes", "most_waiting"), [(10**9, 10**9), (10**9, 25), (8_000, 10**9), (0, 0)])
 @pytest.mark.parametrize("at_first", [{}, dict.fromkeys(KEYS[::3], b"old")], ids=["empty", "filled"])
 def test_it_reads_as_a_dictionary_and_the_disk_holds_the_rows_after_some_whole_write(
-    tmp_path, memory_bytes, most_waiting, at_first
+    tmp_path, monkeypatch, memory_bytes, most_waiting, at_first
 ):
     draw, histories = random.Random(1), [at_first]
     with RocksTable(tmp_path, durable=False) as disk:
         disk.write(at_first)
-        table = BufferedTable(disk, memory_bytes, most_waiting)
+        monkeypatch.setattr(buffer, "MOST_WAITING", most_waiting)
+        table = BufferedTable(disk, memory_bytes)
         for step in range(200):
             rows = {key: draw.choice([None, b"", draw.randbytes(90)]) for key in draw.sample(KEYS, 6)}
             table.write(rows)
@@ -30,10 +32,11 @@ def test_it_reads_as_a_dictionary_and_the_disk_holds_the_rows_after_some_whole_w
                 assert list(table.scan(b"", b"\xff")) == sorted(histories[-1].items())
 
 
-def test_no_more_than_its_limits_wait_for_the_disk(tmp_path):
-    for name, limits in {"rows": (10**9, 10), "bytes": (11_000, 10**9)}.items():
+def test_no_more_than_its_limits_wait_for_the_disk(tmp_path, monkeypatch):
+    for name, (memory_bytes, most_waiting) in {"rows": (10**9, 10), "bytes": (11_000, 10**9)}.items():
         with RocksTable(tmp_path / name, durable=False) as disk:
-            table = BufferedTable(disk, *limits)
+            monkeypatch.setattr(buffer, "MOST_WAITING", most_waiting)
+            table = BufferedTable(disk, memory_bytes)
             table.write({KEYS[0]: bytes(1000)})
             assert not list(disk.scan())
             for written, key in enumerate(KEYS, 1):

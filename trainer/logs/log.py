@@ -54,7 +54,7 @@ class Log:
         with Scratch() as scratch:
             files = list(self._read_files(scratch))
             spooled = [spool for spool, _ in files]
-            frames: Iterator[pl.DataFrame] = (ids.assign(frame) for spool, ids in files for frame in spool)
+            frames: Iterator[pl.DataFrame] = (ids.assign(frame) for spool, ids in files for frame in spool.drain())
             if self._needs_sorting(spooled):
                 frames = in_time_order(frames, (frame for spool in spooled for frame in spool.only(LINE, "timestamp")))
             done, total = 0, sum(spool.rows for spool in spooled)
@@ -73,6 +73,7 @@ class Log:
     def in_input_order(self, write: Write) -> Iterator[Write]:
         """Takes one result for each event. If rows were out of time order, it writes the results in theirs."""
         with Scratch() as scratch:
+            scratch.share = 0.1  # The results wait until the very end.
             self._restorer = Restorer(write, scratch)
             try:
                 yield self._restorer.write

@@ -13,8 +13,9 @@ import numpy as np
 import polars as pl
 
 MEMORY_BYTES = 384 << 20  # For all the spools of a process.
-SORTED_ROWS = 500_000  # About this many are sorted at a time.
+SORTED_ROWS = 250_000  # About this many are sorted at a time.
 SAMPLE_EVERY = 101
+_FEW_RANGES = 6
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ class Scratch:
     """One file for many spools. It has no name, so not even a crash leaves it behind."""
 
     def __init__(self) -> None:
+        self.share = 1.0  # Of the memory for spools, it uses no more once this much is taken.
         self._lock = Lock()
         self._file: IO[bytes] | None = None
 
@@ -38,7 +40,7 @@ class Scratch:
     def put(self, frame: pl.DataFrame) -> pl.DataFrame | tuple[int, int]:
         # Text takes 16 bytes a cell beyond the estimate.
         size = int(frame.estimated_size()) + 16 * frame.height * frame.width
-        if size + sum(_held.copy().values()) <= MEMORY_BYTES:
+        if size + sum(_held.copy().values()) <= MEMORY_BYTES * self.share:
             _held[id(frame)] = size
             weakref.finalize(frame, _held.pop, id(frame), None)
             return frame
@@ -76,6 +78,12 @@ class Spool:
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return (self._scratch.get(kept, columns) for kept, columns in self._kept)
 
+    def drain(self) -> Iterator[pl.DataFrame]:
+        """The last pass: each frame is let go of as it is read."""
+        self._kept.reverse()
+        while self._kept:
+            yield self._scratch.get(*self._kept.pop())
+
     def only(self, *names: str) -> Iterator[pl.DataFrame]:
         """With those of these columns that each has. The others are not unpacked."""
         return (self._scratch.get(kept, [name for name in columns if name in names]) for kept, columns in self._kept)
@@ -99,7 +107,7 @@ def gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     waiting, rows = [], 0
     for frame in frames:
         waiting.append(frame)
-        if (rows := rows + frame.height) >= SORTED_ROWS // 2:
+        if (rows := rows + frame.height) >= SORTED_ROWS:
             yield pl.concat(waiting, how="diagonal")
             waiting, rows = [], 0
     if waiting:
@@ -116,11 +124,13 @@ def sort_frames(
     """
     with Scratch() as scratch:
         if sample is None:
-            frames = Spool(scratch, one_ahead(iter(frames)))
-            sample = (keys.gather_every(SAMPLE_EVERY) for keys in frames.column(key))
+            spool = Spool(scratch, one_ahead(iter(frames)))
+            frames, sample = spool.drain(), (keys.gather_every(SAMPLE_EVERY) for keys in spool.column(key))
         sampled = np.concatenate([np.empty(0, np.int64), *(keys.to_numpy() for keys in sample)])
         step = max(SORTED_ROWS // SAMPLE_EVERY, 1)
         bounds = np.unique(np.sort(sampled)[step::step])
+        if len(bounds) > _FEW_RANGES:  # Most would go to disk anyway, and the rest would hold memory for long.
+            scratch.share = 0
         ranges: dict[int, Spool] = defaultdict(lambda: Spool(scratch))
         for frame in one_ahead(gathered(frames)):
             keys = frame[key].to_numpy()
@@ -131,6 +141,6 @@ def sort_frames(
                 ranges[number].add(part)
         for number, rows in sorted(ranges.items()):
             if number % 2 and rows.rows > SORTED_ROWS:
-                yield from rows
+                yield from rows.drain()
             else:
-                yield pl.concat(rows, how="diagonal").sort(key, maintain_order=True)
+                yield pl.concat(rows.drain(), how="diagonal").sort(key, maintain_order=True)
