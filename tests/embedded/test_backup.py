@@ -156,9 +156,10 @@ def test_a_backup_that_was_unzipped_and_zipped_again_is_restored(old, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["restore one.zip --state new", "rebuild --from-backup one.zip --to-state new"])
-def test_a_store_that_may_be_mistyped_is_pointed_out(old, tmp_path, monkeypatch, capsys, command):
+def test_a_store_that_is_empty_is_pointed_out(old, tmp_path, monkeypatch, capsys, command):
     monkeypatch.chdir(tmp_path)
     mtlkt("backup", "one.zip", "--state", old)
+    (tmp_path / "typo").mkdir()
     mtlkt(*command.split(), "--models", "typo")
     assert "typo: check --models, which also lists erasures" in capsys.readouterr().err
 

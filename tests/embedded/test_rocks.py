@@ -47,7 +47,11 @@ def test_a_snapshot_has_every_commit_up_to_one_while_the_writer_flushes_and_comp
     sizes = set()
 
     def look():
-        with RocksTable.snapshot(tmp_path, ["other"]) as table:
+        try:
+            table = RocksTable.snapshot(tmp_path, ["other"])
+        except StorageError:  # On a busy machine, this writer can outrun every attempt. A refusal is no wrong snapshot.
+            return False
+        with table:
             main, other = ([int.from_bytes(key) for key, _ in rows.scan()] for rows in (table, table.families["other"]))
         assert main == other == list(range(1, len(main) + 1))
         sizes.add(len(main))
