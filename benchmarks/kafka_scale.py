@@ -1,6 +1,6 @@
 """Does an event cost more in a large state, or after a long history? `python -m benchmarks.kafka_scale`
 
-It needs about 9 kB of temporary disk for each student.
+It needs about 11 kB of temporary disk for each student.
 """
 
 import argparse
