@@ -3,9 +3,8 @@
 import ctypes
 import resource
 import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,13 +23,13 @@ from rocksdict import (
 )
 
 from mtlkt.errors import MtlktError
+from streams.frozen_folder import frozen
 
 Changes = Mapping[bytes, bytes | None] | Iterable[tuple[bytes, bytes | None]]  # None deletes the row.
 
 _MAIN = "default"
 _MEMORY_BYTES = 256 << 20  # For the cache, and again for write buffers.
 _CACHE, _WRITE_BUFFERS = Cache(_MEMORY_BYTES), WriteBufferManager(_MEMORY_BYTES, False)
-_SNAPSHOT_ATTEMPTS = 50
 
 
 class StorageError(MtlktError):
@@ -83,8 +82,9 @@ class RocksTable(Family):
         access = AccessType.read_only(False) if read_only else AccessType.read_write()
         options = _options(DBCompressionType.none())  # Packed state is rewritten often and shrinks little.
         others = {name: _options(DBCompressionType.lz4()) for name in families}
-        with _explained("open", folder):
-            super().__init__(folder, Rdict(str(folder), options, {_MAIN: options, **others}, access))
+        # Once it is open, RocksDB holds every table file itself and has read the write-ahead logs.
+        with _explained("open", folder), frozen(folder) if read_only else nullcontext(folder) as path:
+            super().__init__(folder, Rdict(str(path), options, {_MAIN: options, **others}, access))
         self.families = {name: Family(folder, self._rows.get_column_family(name)) for name in families}
         self._handles = {name: self._rows.get_column_family_handle(name) for name in (_MAIN, *families)}
         writing: Any = WriteOptions()  # Its stub calls `disable_wal` a method, and it is a property.
@@ -96,24 +96,8 @@ class RocksTable(Family):
 
     @classmethod
     def snapshot(cls, folder: Path, families: Sequence[str] = ()) -> Self:
-        """The database as of one commit, while another process may go on writing to it.
-
-        Opening reads the list of table files, opens them all, and then reads the write-ahead logs. If the writer
-        deletes a table file meanwhile, that fails; if it deletes a log, commits could be missed in silence.
-        """
-        for attempts_left in reversed(range(_SNAPSHOT_ATTEMPTS)):
-            logs = list(folder.glob("*.log"))
-            try:
-                table = cls(folder, durable=False, families=families, read_only=True)
-            except StorageError:
-                if not attempts_left:
-                    raise
-            else:
-                if all(log.exists() for log in logs):
-                    return table
-                table.close()
-            time.sleep(0.05)
-        raise StorageError(f"{folder} changes too quickly to be read: try again when the engine is less busy")
+        """The database as of one commit, while another process may go on writing to it."""
+        return cls(folder, durable=False, families=families, read_only=True)
 
     def scan(self, start: bytes = b"", stop: bytes | None = None) -> Iterator[tuple[bytes, bytes]]:
         self._require_folder()  # An idle engine scans for absence, so it notices too.
@@ -236,6 +220,7 @@ def _options(compression: DBCompressionType) -> Options:
     options.create_missing_column_families(True)
     options.set_atomic_flush(True)
     options.set_max_total_wal_size(256 << 20)  # What a restart or a snapshot may have to read.
+    options.set_max_manifest_file_size(8 << 20)  # A snapshot reads it twice.
     options.set_keep_log_file_num(3)
     options.set_max_log_file_size(8 << 20)
     return options
@@ -253,7 +238,7 @@ def _explained(verb: str, folder: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if type(error) is not Exception:  # rocksdict raises RocksDB's errors as the bare class.
+        if type(error) is not Exception and not isinstance(error, OSError):  # RocksDB's errors are the bare class.
             raise
         if verb == "open" and "/LOCK: " in str(error) and "lock " in str(error):
             raise InUse(f"{folder} is in use by another process: stop it, or give another --state") from None

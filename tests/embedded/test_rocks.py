@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from streams import frozen_folder, rocks
 from streams.rocks import RocksTable, StorageError
 from tests.support.serving import wait_for
 
@@ -47,11 +48,7 @@ def test_a_snapshot_has_every_commit_up_to_one_while_the_writer_flushes_and_comp
     sizes = set()
 
     def look():
-        try:
-            table = RocksTable.snapshot(tmp_path, ["other"])
-        except StorageError:  # On a busy machine, this writer can outrun every attempt. A refusal is no wrong snapshot.
-            return False
-        with table:
+        with RocksTable.snapshot(tmp_path, ["other"]) as table:
             main, other = ([int.from_bytes(key) for key, _ in rows.scan()] for rows in (table, table.families["other"]))
         assert main == other == list(range(1, len(main) + 1))
         sizes.add(len(main))
@@ -63,3 +60,31 @@ def test_a_snapshot_has_every_commit_up_to_one_while_the_writer_flushes_and_comp
     finally:
         writer.kill()
         writer.wait()
+
+
+@pytest.mark.parametrize(("module", "step"), [(frozen_folder, "_data_files"), (rocks, "Rdict")])
+def test_a_snapshot_misses_nothing_when_every_file_is_replaced_as_it_opens(tmp_path, monkeypatch, module, step):
+    with RocksTable(tmp_path, durable=True) as writer:
+        writer.write({b"flushed": b"1"})
+        writer.flush()
+        writer.write({b"logged": b"2"})
+        real = getattr(module, step)
+
+        def after_the_writer(*arguments):
+            monkeypatch.undo()
+            assert writer.rewrite_files()
+            return real(*arguments)
+
+        monkeypatch.setattr(module, step, after_the_writer)
+        with RocksTable.snapshot(tmp_path) as snapshot:
+            assert getattr(module, step) is real
+            assert dict(snapshot.scan()) == {b"flushed": b"1", b"logged": b"2"}
+
+
+def test_a_snapshot_of_a_folder_with_a_lost_file_names_it(tmp_path):
+    with RocksTable(tmp_path, durable=False) as table:
+        table.write({b"a": b"1"})
+    (file,) = tmp_path.glob("*.sst")
+    file.unlink()
+    with pytest.raises(StorageError, match=f"cannot open {tmp_path}: .*{file.name}"):
+        RocksTable.snapshot(tmp_path)
