@@ -28,6 +28,10 @@ class BufferedTable:
         self._most_bytes = 0  # A bound: it counts a row again each time that it changes.
         self._holds_all = disk.last_key() is None
 
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def get(self, keys: list[bytes]) -> list[bytes | None]:
         if self._holds_all:
             return list(map(self._rows.get, keys))

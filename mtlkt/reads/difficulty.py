@@ -154,6 +154,7 @@ def _lately_met(source: Source, class_id: str) -> np.ndarray:
     for table in source.tables:
         members = islice(table.scan(start, stop), _STUDENTS_SAMPLED // len(source.tables) + 1)
         stored = Students(table, [keys.STUDENTS + key[len(start) :] for key, _ in members])
+        assert stored.heads["sequence"].all(), "a membership is committed with its student"
         met += [stored.memory.items["question"][stored.window(owner)] for owner in range(len(stored.heads))]
     return np.concatenate(met)
 

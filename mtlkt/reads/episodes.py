@@ -17,8 +17,8 @@ from mtlkt.keys import Kind
 from mtlkt.reads.query import Limit, Query, Source, moment, present, rounded
 from mtlkt.records import RISKS, Risk
 from mtlkt.state import at_risk
+from mtlkt.state.episodes import unpack_episodes
 from mtlkt.state.packing import heads_of
-from mtlkt.state.workspace import unpack_episodes
 from mtlkt.table import Table
 
 if TYPE_CHECKING:

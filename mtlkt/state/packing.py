@@ -109,7 +109,7 @@ def _spread(
             tape, at = items[extents[section, 1] :], at + LENGTH_BYTES
             _copy(data[at : at + length], tape[places[row // owners, section, owner] * size :])
             free = tape[places[2, section, owner] * size :]
-            for i in range(room[section, owner] * size):
+            for i in range(room[section, owner] * size if row < owners else 0):
                 free[i] = 0
             at += length
         row += 1

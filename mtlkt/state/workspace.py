@@ -1,15 +1,14 @@
 """Loading the rows that a batch touches onto the fold's desk, and saving them from it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mtlkt import keys
 from mtlkt.columns import Columns
 from mtlkt.fold.desk import SKILL_SLOTS, SLOTS, Desk
-from mtlkt.fold.layout import ACTION, EPISODE, SKILL, SUMS, Tape
+from mtlkt.fold.layout import EPISODE, SKILL, SUMS
 from mtlkt.index import combine, number
-from mtlkt.state.packing import as_bytes, blank_row, pack, unpack
+from mtlkt.state.episodes import unpack_episodes
+from mtlkt.state.packing import as_bytes, pack
 from mtlkt.state.students import Students
 from mtlkt.statistics import EVERYTHING_HASH, WIDTH, Statistics
 from mtlkt.table import Rows, Table
@@ -17,14 +16,7 @@ from mtlkt.table import Rows, Table
 _STUDENT_KEY = np.dtype([("table", "S1"), ("student", "<u8"), ("student_rest", "<u8")])
 _PART_KEY = np.dtype([("student", _STUDENT_KEY), ("part", "S1"), ("hash", "<u8")])
 _SUMS_KEY = np.dtype([("table", "S1"), ("hash", "<u8")])
-_NEW_EPISODE, _NEW_PAIR, _NEW_SUMS = blank_row(EPISODE.itemsize, 1), bytes(SKILL.itemsize), bytes(SUMS.itemsize)
-
-
-def unpack_episodes(rows: Sequence[bytes | None], actions: np.ndarray | int = 0) -> list[Tape]:
-    """Their heads, and their actions with room for so many more."""
-    room = np.zeros((2, len(rows)), np.int64)
-    room[1] = actions
-    return unpack([row or _NEW_EPISODE for row in rows], (EPISODE, ACTION), room)[0]
+_NEW_PAIR, _NEW_SUMS = bytes(SKILL.itemsize), bytes(SUMS.itemsize)
 
 
 class Workspace:

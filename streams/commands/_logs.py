@@ -75,14 +75,12 @@ class Logs:
 
     def require_distinct(self, *outputs: Path | None) -> None:
         """No output may replace a file that is read, or another output."""
+        from trainer.logs.log import is_read_with
+
         read = filter(None, (*self.paths, self.options.get("skills")))
         taken = {path.resolve() for path in read if str(path) != "-"}
         for path in filter(None, outputs):
-            if (
-                not path.name.startswith((".", "_"))
-                and str(path) != "-"
-                and not taken.isdisjoint(path.resolve().parents)
-            ):
+            if str(path) != "-" and any(is_read_with(folder, path.resolve()) for folder in taken):
                 raise MtlktError(f"{path} is in a folder of logs, so it would be read as one: write it elsewhere")
             if path.resolve() in taken:
                 raise MtlktError(f"{path} is given twice: each log and each output must be a different file")

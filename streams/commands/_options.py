@@ -17,9 +17,13 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 ModelsOption = Annotated[str, typer.Option(metavar="DIR", help="The model store: a folder, or an fsspec URL.")]
 StateOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder of the state and its log.")]
-LedgerOption = Annotated[
+ExistingModelsOption = Annotated[
     str | None,
-    typer.Option(metavar="DIR", help="The model store, which has the ledger of erasures.", show_default=DEFAULT_MODELS),
+    typer.Option(
+        metavar="DIR",
+        help="The model store. If it is given, it must exist.",
+        show_default=DEFAULT_MODELS,
+    ),
 ]
 TokenOption = Annotated[
     str | None, typer.Option(metavar="TEXT", help="For --url. Better given as MTLKT_TOKEN.", show_default=False)

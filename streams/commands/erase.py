@@ -8,7 +8,7 @@ from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
 from streams.commands._options import (
     DEFAULT_STATE,
-    LedgerOption,
+    ExistingModelsOption,
     StateOption,
     TokenOption,
     existing_store,
@@ -23,7 +23,7 @@ def erase(
     url: Annotated[str | None, typer.Option(metavar="URL", help="A running `mtlkt serve`.")] = None,
     token: TokenOption = None,
     state: StateOption = DEFAULT_STATE,
-    models: LedgerOption = None,
+    models: ExistingModelsOption = None,
 ) -> None:
     """Erase students for good: through --url, through --kafka, or from a --state that is not being served."""
     from mtlkt.reads.checking import checked

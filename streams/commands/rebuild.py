@@ -6,7 +6,7 @@ import typer
 
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import LedgerOption, existing_store, note_doubtful_ledger
+from streams.commands._options import ExistingModelsOption, existing_store, note_doubtful_ledger
 from streams.kafka.settings import KafkaSettings
 from streams.progress import progress_bar
 
@@ -22,7 +22,7 @@ def rebuild(
     to_state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder. Without it, new topics: --kafka and --prefix.")
     ] = None,
-    models: LedgerOption = None,
+    models: ExistingModelsOption = None,
 ) -> None:
     """Make a new state from a log: to change the partitions, the engine or the state's format."""
     from dataclasses import replace

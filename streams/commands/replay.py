@@ -6,18 +6,13 @@ from typing import Annotated
 import typer
 
 from streams.commands._logs import Logs, takes_logs
-from streams.commands._options import DEFAULT_MODELS, existing_store
+from streams.commands._options import ExistingModelsOption, existing_store
 
 
 @takes_logs
 def replay(
     logs: Logs,
-    models: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DIR", help="The model store, which must exist if it is given.", show_default=DEFAULT_MODELS
-        ),
-    ] = None,
+    models: ExistingModelsOption = None,
     out: Annotated[
         Path | None,
         typer.Option(

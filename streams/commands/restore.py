@@ -8,7 +8,7 @@ import typer
 from streams.commands._kafka import takes_kafka
 from streams.commands._options import (
     DEFAULT_STATE,
-    LedgerOption,
+    ExistingModelsOption,
     StateOption,
     existing_store,
     note_doubtful_ledger,
@@ -22,7 +22,7 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file that `mtlkt backup` wrote.", show_default=False)],
     kafka: KafkaSettings | None,
     state: StateOption = DEFAULT_STATE,
-    models: LedgerOption = None,
+    models: ExistingModelsOption = None,
 ) -> None:
     """Put a backup into a new --state folder, or into new topics with --kafka. If it is interrupted, run it again."""
     from streams.recovery.archive import archive_source

@@ -121,9 +121,9 @@ class KafkaEngine:
             for number, records in arrivals.records.items()
         )
         if arrivals.caught_up:  # Rows wait only during a backlog, so that no live event or read pays for many.
-            for partition in self.partitions.values():
+            for table in (each.table for each in self.partitions.values() if each.table.has_waiting):
                 async with self._turn():
-                    partition.table.spill()
+                    table.spill()
         if (seconds := time.monotonic() - self._chores_at) >= CHORE_SECONDS:
             self._chores_at += seconds
             await finish_all(self._chores(each, arrivals, min(seconds, 10)) for each in self.partitions.values())

@@ -78,7 +78,7 @@ class Topics:
 
 
 @contextmanager
-def explained(settings: KafkaSettings) -> Iterator[None]:
+def explained(settings: KafkaSettings, unreachable: type[Unreachable] = Unreachable) -> Iterator[None]:
     """Turn kafka-python's errors into one line."""
     _connecting.error = None
     try:
@@ -91,7 +91,7 @@ def explained(settings: KafkaSettings) -> Iterator[None]:
         if settings.user and "socket disconnected" in cause:  # kafka-python drops a reply that comes with a hang-up.
             cause = "it hung up, as it does when authentication fails: check --kafka-user and MTLKT_KAFKA_PASSWORD"
         if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable:
-            raise (Silent if "Unable to bootstrap" in str(raised) else Unreachable)(
+            raise unreachable(
                 f"cannot reach {place} with {settings.protocol}: check that it runs, its address and the --kafka-* "
                 f"options ({cause})"
             ) from None
@@ -103,10 +103,18 @@ def blocking_client(settings: KafkaSettings) -> dict[str, Any]:
     return {**settings.client, "bootstrap_timeout_ms": 5_000, "reconnect_backoff_max_ms": 1_000}
 
 
+@contextmanager
+def administering(settings: KafkaSettings) -> Iterator[KafkaAdminClient]:
+    with explained(settings, Silent):
+        admin = KafkaAdminClient(**blocking_client(settings))
+    with explained(settings), admin:
+        yield admin
+
+
 def open_topics(settings: KafkaSettings, *, create: bool = True) -> Topics:
     """Make the topics that are missing, and refuse any that would lose state. Without `create`, some must exist."""
     names = {settings.topic(topic): topic for topic in CONFIGS}
-    with explained(settings), KafkaAdminClient(**blocking_client(settings)) as admin:
+    with administering(settings) as admin:
         if missing := names.keys() - admin.list_topics():
             if not create and len(missing) == len(names):
                 raise NoTopics(f"Kafka at {settings.servers} has no topics {settings.prefix}.*: check --prefix")

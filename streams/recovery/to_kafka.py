@@ -14,7 +14,6 @@ from itertools import chain
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
-from kafka import KafkaAdminClient
 
 from mtlkt import keys
 from mtlkt.errors import MtlktError
@@ -24,7 +23,7 @@ from streams.kafka.homes import homes
 from streams.kafka.identity import propose_state, read_state
 from streams.kafka.reader import TopicReader
 from streams.kafka.settings import KafkaSettings, Topic
-from streams.kafka.topics import blocking_client, explained, open_topics
+from streams.kafka.topics import administering, open_topics
 from streams.recovery.copy import Row, heading
 from streams.recovery.unread import Actions
 
@@ -128,7 +127,7 @@ class KafkaTarget:
     def _delete_state(self) -> None:
         """Not the actions: producers may be writing to that topic already."""
         self.disconnect()
-        with explained(self._settings), KafkaAdminClient(**blocking_client(self._settings)) as admin:
+        with administering(self._settings) as admin:
             for name in map(self._settings.topic, _STATE_TOPICS):
                 admin.delete_topics([name])
                 deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import closing
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer, TopicPartition
 
 from mtlkt.errors import MtlktError
 from streams.identity import UNFINISHED, unfinished
 from streams.kafka.reader import TopicReader
 from streams.kafka.settings import Topic
-from streams.kafka.topics import blocking_client, explained
+from streams.kafka.topics import administering, blocking_client, explained
 from streams.kafka.writer import NEXT_INPUT
 from streams.recovery.from_kafka import Follower, KafkaHistory
 
@@ -67,7 +67,7 @@ class Unread:
         """For each of the two topics that exists, whether it is still the one with which the state began."""
         ids = self._history.state.header.topic_ids
         names = {self._settings.topic("actions"): "actions", self._settings.topic("changelog"): "changelog"}
-        with explained(self._settings), KafkaAdminClient(**blocking_client(self._settings)) as admin:
+        with administering(self._settings) as admin:
             found = [topic for topic in admin.describe_topics() if topic["name"] in names]
         return {names[topic["name"]]: str(topic["topic_id"]) == ids[names[topic["name"]]] for topic in found}
 

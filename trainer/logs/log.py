@@ -13,7 +13,7 @@ from trainer.logs.checking import checked_events, without_wild_times
 from trainer.logs.detect import read_source
 from trainer.logs.identity import RowIds
 from trainer.logs.options import ReadOptions
-from trainer.logs.ordering import POSITION, Restorer, a_student_goes_back, goes_back, in_time_order
+from trainer.logs.ordering import POSITION, Restorer, a_student_goes_back, goes_back, in_time_order, sample_times
 from trainer.logs.skills import load_skills
 from trainer.logs.source import LINE, Source, explaining_damage, unpack
 from trainer.logs.spool import Scratch, Spool, one_ahead
@@ -56,7 +56,8 @@ class Log:
             spooled = [spool for spool, _ in files]
             frames: Iterator[pl.DataFrame] = (ids.assign(frame) for spool, ids in files for frame in spool.drain())
             if self._needs_sorting(spooled):
-                frames = in_time_order(frames, (frame for spool in spooled for frame in spool.only(LINE, "timestamp")))
+                sample = sample_times(frame for spool in spooled for frame in spool.only(LINE, "timestamp"))
+                frames = in_time_order(frames, sample)
             done, total = 0, sum(spool.rows for spool in spooled)
             for events, rows in checked_events(frames, self._refuse_row):
                 if wire.skills:
@@ -72,8 +73,7 @@ class Log:
     @contextmanager
     def in_input_order(self, write: Write) -> Iterator[Write]:
         """Takes one result for each event. If rows were out of time order, it writes the results in theirs."""
-        with Scratch() as scratch:
-            scratch.share = 0.1  # The results wait until the very end.
+        with Scratch(share=0.1) as scratch:  # The results wait until the very end.
             self._restorer = Restorer(write, scratch)
             try:
                 yield self._restorer.write
@@ -140,13 +140,14 @@ class Log:
         self._on_refused(refusal)
 
 
+def is_read_with(folder: Path, file: Path) -> bool:
+    return folder in file.parents and not any(name.startswith((".", "_")) for name in file.relative_to(folder).parts)
+
+
 def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    shown = (
-        file for file in path.rglob("*") if not any(p.startswith((".", "_")) for p in file.relative_to(path).parts)
-    )
-    files = sorted(filter(Path.is_file, shown))
+    files = sorted(file for file in path.rglob("*") if is_read_with(path, file) and file.is_file())
     if not files:
         raise MtlktError(f"{path}: the folder has no files")
     return files

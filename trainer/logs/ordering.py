@@ -35,16 +35,13 @@ def a_student_goes_back(frames: Iterable[pl.DataFrame]) -> bool:
     return False
 
 
-def in_time_order(frames: Iterable[pl.DataFrame], times: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Equal times keep their order, and a row with no time stays behind its student's row before it.
-
-    `times` is the same rows again; only their timestamps are read.
-    """
-    for frame in sort_frames(_with_sort_keys(gathered(frames)), _TIME, _sample(times)):
+def in_time_order(frames: Iterable[pl.DataFrame], sample: list[pl.Series] | None) -> Iterator[pl.DataFrame]:
+    """Equal times keep their order, and a row with no time stays behind its student's row before it."""
+    for frame in sort_frames(_with_sort_keys(gathered(frames)), _TIME, sample):
         yield frame.drop(_TIME)
 
 
-def _sample(frames: Iterable[pl.DataFrame]) -> list[pl.Series] | None:
+def sample_times(frames: Iterable[pl.DataFrame]) -> list[pl.Series] | None:
     """None if a row has no time: its place is known only in the sort."""
     sample = []
     for frame in frames:

@@ -25,8 +25,8 @@ _held: dict[int, int] = {}  # The size of each frame that is kept in memory, unt
 class Scratch:
     """One file for many spools. It has no name, so not even a crash leaves it behind."""
 
-    def __init__(self) -> None:
-        self.share = 1.0  # Of the memory for spools, it uses no more once this much is taken.
+    def __init__(self, share: float = 1.0) -> None:
+        self._share = share  # Of the memory for spools, it uses no more once this much is taken.
         self._lock = Lock()
         self._file: IO[bytes] | None = None
 
@@ -40,7 +40,7 @@ class Scratch:
     def put(self, frame: pl.DataFrame) -> pl.DataFrame | tuple[int, int]:
         # Text takes 16 bytes a cell beyond the estimate.
         size = int(frame.estimated_size()) + 16 * frame.height * frame.width
-        if size + sum(_held.copy().values()) <= MEMORY_BYTES * self.share:
+        if size + sum(_held.copy().values()) <= MEMORY_BYTES * self._share:
             _held[id(frame)] = size
             weakref.finalize(frame, _held.pop, id(frame), None)
             return frame
@@ -122,16 +122,15 @@ def sort_frames(
     Rows with one key come in one frame, unless there are more than `SORTED_ROWS` of them. A `sample`, of one key in
     `SAMPLE_EVERY`, saves a pass.
     """
-    with Scratch() as scratch:
+    with Scratch() as scratch, Scratch(share=0) as disk:
         if sample is None:
             spool = Spool(scratch, one_ahead(iter(frames)))
             frames, sample = spool.drain(), (keys.gather_every(SAMPLE_EVERY) for keys in spool.column(key))
         sampled = np.concatenate([np.empty(0, np.int64), *(keys.to_numpy() for keys in sample)])
         step = max(SORTED_ROWS // SAMPLE_EVERY, 1)
         bounds = np.unique(np.sort(sampled)[step::step])
-        if len(bounds) > _FEW_RANGES:  # Most would go to disk anyway, and the rest would hold memory for long.
-            scratch.share = 0
-        ranges: dict[int, Spool] = defaultdict(lambda: Spool(scratch))
+        # Of many ranges, most would go to disk anyway, and the rest would hold memory for long.
+        ranges: dict[int, Spool] = defaultdict(lambda: Spool(disk if len(bounds) > _FEW_RANGES else scratch))
         for frame in one_ahead(gathered(frames)):
             keys = frame[key].to_numpy()
             # Each bound has an odd range to itself: however many rows share that key, they need no sorting.
