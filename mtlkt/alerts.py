@@ -1,6 +1,7 @@
 """Turning risks into alerts, at most one of each kind for an episode, and reporting how episodes end."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,6 +35,7 @@ def raise_alerts(
         return []
 
     alerts: list[Alert] = []
+    sequences = out.results["sequence"].tolist()
     raised: dict[tuple[int, int], int] = {}  # The flags of each episode, by its slot and its beginning.
 
     def say(i: int, slot: int, facts: tuple[int, ...], outcome: Outcome | None = None, risk: int | None = None) -> None:
@@ -49,14 +51,14 @@ def raise_alerts(
             Alert(
                 kind="outcome" if risk is None else RISKS[risk],
                 student_id=event.student_id,
-                sequence=int(out.results["sequence"][i]),
+                sequence=sequences[i],
                 timestamp=event.timestamp,
                 class_id=event.class_id,
                 assignment_id=event.assignment_id,
                 skill_id=skill_id,
                 question_id=None if event.assignment_id or skill_id else event.question_id,
                 began=began,
-                risk=None if risk is None else round(float(risks[i, risk]), 7),
+                risk=None if risk is None else round(risks.item(i, risk), 7),
                 outcome=outcome,
                 facts=in_words(problems, right, hints, answer_hints),
                 problems=problems,
@@ -64,13 +66,13 @@ def raise_alerts(
                 hints=hints,
                 answer_hints=answer_hints,
                 alerted=_ALERTED[flags],
-                past=event.timestamp is not None and float(arrivals[i]) - event.timestamp.timestamp() > PAST_SECONDS,
+                past=event.timestamp is not None and arrivals.item(i) - event.timestamp.timestamp() > PAST_SECONDS,
                 model=model,
             )
         )
 
     columns = (places, desk.slots["episode"][places], left[places], outcomes[places], over[places])
-    facts = (out.abandoned[places][_FACTS], out.episodes[places][_FACTS])
+    facts = (out.abandoned.take(places)[_FACTS], out.episodes.take(places)[_FACTS])
     for i, slot, has_left, outcome, crossed, old, new in zip(*(c.tolist() for c in (*columns, *facts)), strict=True):
         if has_left:
             say(i, slot, old, outcome="stopout")
@@ -85,6 +87,7 @@ def raise_alerts(
     return alerts
 
 
+@lru_cache(maxsize=4096)
 def in_words(problems: int, right: int, hints: int, answer_hints: int) -> str:
     facts = [_counted(problems, "problem"), f"{right} right"]
     if hints > answer_hints:

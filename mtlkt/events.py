@@ -12,7 +12,7 @@ from mtlkt.errors import BadEvent
 
 MAX_RECORD_BYTES = 65_536
 MAX_SECONDS_AHEAD = 86_400
-BATCH_EVENTS = 4_000  # About the most that the tracker is given at once.
+BATCH_EVENTS = 4_000  # About the most that a service gives the tracker at once.
 
 Action = Literal["answer", "hint", "answerhint", "scaffold", "close"]
 Id = Annotated[str, Meta(min_length=1, max_length=512)]

@@ -32,6 +32,13 @@ class Index:
         self._size = _add(self.cells, self._hashes, self._size, _plain(hashes), slots)
         return slots
 
+    def number(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Add them to an empty index. Returns what `number` does."""
+        slots = self.add(hashes)
+        firsts = np.empty(self._size, np.int64)
+        _firsts(slots, firsts)
+        return slots, firsts
+
     def find(self, hashes: np.ndarray) -> np.ndarray:
         """Each hash's slot, or -1."""
         slots = np.empty(len(hashes), np.int64)
@@ -43,11 +50,7 @@ def number(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each hash's slot, and for each slot the place where its hash first occurs."""
     if len(hashes) == 1:  # A quiet service numbers one event several times over.
         return np.zeros(1, np.int64), np.zeros(1, np.int64)
-    index = Index(len(hashes))
-    slots = index.add(hashes)
-    firsts = np.empty(len(index.hashes), np.int64)
-    _firsts(slots, firsts)
-    return slots, firsts
+    return Index(len(hashes)).number(hashes)
 
 
 def combine(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -44,6 +44,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's matrices are small here, and its idle threads spin.
     gc.set_threshold(50_000)  # Imports and batches make many objects and few cycles.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwind, so that no temporary file stays.
     try:

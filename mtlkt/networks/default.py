@@ -11,10 +11,10 @@ from torch.nn import functional as F
 from mtlkt.fold.counters import COUNTERS
 from mtlkt.fold.step import Folded
 from mtlkt.networks.config import KnowledgeConfig
-from mtlkt.networks.knowledge import NEVER, KnowledgeNetwork, Reading, asked_skills, past_skills, table
+from mtlkt.networks.knowledge import NEVER, KnowledgeNetwork, Reading, asked_skills, sum_of_bags, table
 from mtlkt.networks.scaling import Scaling
 from mtlkt.networks.vocabulary import Phi, Vocabulary
-from mtlkt.networks.window import BIAS, DISTANCE, HIDDEN, LAST, NUMBERS, PHI, SAME_QUESTION, SAME_SKILL, Window
+from mtlkt.networks.window import BIAS, DISTANCE, HIDDEN, NUMBERS, PHI, SAME_QUESTION, SAME_SKILL, Window
 
 _COUNTERS = COUNTERS.itemsize // 4
 _EXPECTED = (COUNTERS.names or ()).index("expected")
@@ -58,13 +58,14 @@ class DefaultNetwork(KnowledgeNetwork):
         difficulty = F.silu(self.difficulty(torch.cat([counters, question], -1)))
 
         past = self._past(window)  # [B, T, D]
-        state, last = (window.pairs[:, : LAST + 1].flatten(1, 2) @ past).view(count, 2, asked, -1).unbind(1)
+        sums, relations = window.pairs.tensor_split([PHI], 1)
+        state, last = sums.flatten(1, 2).bmm(past).view(count, 2, asked, -1).unbind(1)
         query = self.query(torch.cat([question, difficulty], -1)).view(count, asked, config.heads, -1)
-        gains = F.pad(self.gains, (0, 1), value=NEVER).expand(count, -1, -1)  # The last plane is the mask.
-        bias = torch.bmm(gains, window.pairs[:, PHI:].flatten(2)).view(count, config.heads * asked, -1)
+        gains = torch.constant_pad_nd(self.gains, (0, 1), NEVER).expand(count, -1, -1)  # The last plane is the mask.
+        bias = torch.bmm(gains, relations.flatten(2)).view(count, config.heads * asked, -1)
         scores = torch.baddbmm(bias, query.transpose(1, 2).flatten(1, 2), past.mT, alpha=config.width**-0.5)
         attention = scores.softmax(-1)  # [B, H * Q, T]
-        memory = self.mix((attention @ past).view(count, config.heads, asked, -1).transpose(1, 2).flatten(2))
+        memory = self.mix(attention.bmm(past).view(count, config.heads, asked, -1).transpose(1, 2).flatten(2))
         if not config.state:
             state = torch.zeros_like(state)
         if config.memory == "none":
@@ -75,12 +76,15 @@ class DefaultNetwork(KnowledgeNetwork):
         )
         for layer in self.layers:
             hidden = F.silu(layer(hidden))
-        logit = window.counters[..., _EXPECTED] + self.out(F.dropout(hidden, config.dropout, self.training))[..., 0]
+        hidden = F.dropout(hidden, config.dropout) if self.training else hidden
+        logit = window.counters.select(-1, _EXPECTED) + self.out(hidden).squeeze(-1)
         tasks = self.task_heads(difficulty) if self.training and config.difficulty != "none" else None
         return Reading(logit, state, memory, attention.view(count, config.heads, asked, -1), tasks)
 
     def _past(self, window: Window) -> Tensor:
         """Each past answer: its skills and its question, both with the outcome, and a map of its numbers."""
         past = F.embedding(self.forget_some(window.past_question, 2).view(-1), self.question_outcomes)
-        past += past_skills(self.skill_outcomes, window.past_skills, window).flatten(0, 1)
+        past += sum_of_bags(
+            self.skill_outcomes, window.past_skills, window.past_skill_offsets, window.past_skill_shares
+        )
         return past.addmm_(window.numbers.flatten(0, 1), self.numbers).view(*window.places.shape, -1)

@@ -15,10 +15,12 @@ from mtlkt.fold.counters import COUNTERS
 from mtlkt.model import Model
 from mtlkt.networks.config import KnowledgeConfig, RiskConfig
 from mtlkt.networks.default import DefaultNetwork
+from mtlkt.networks.inference import make_ready
 from mtlkt.networks.knowledge import KnowledgeNetwork
 from mtlkt.networks.paper import PaperNetwork
-from mtlkt.networks.risk import FEATURES, RiskNetwork
+from mtlkt.networks.risk import RiskNetwork
 from mtlkt.networks.stepping import Stepper
+from mtlkt.networks.steps import FEATURES
 from mtlkt.networks.typed_answers import TypedAnswers
 from mtlkt.networks.vocabulary import Phi, Vocabulary
 from mtlkt.rules import EpisodeRules
@@ -128,4 +130,4 @@ def _weights(prefix: str, network: nn.Module) -> dict[str, np.ndarray]:
 def _restore(prefix: str, network: nn.Module, arrays: Mapping[str, np.ndarray]) -> None:
     own = {name.removeprefix(prefix): torch.tensor(array) for name, array in arrays.items() if name.startswith(prefix)}
     network.load_state_dict(own)
-    network.eval().requires_grad_(False)  # Or torch prepares for a backward pass even under inference mode.
+    make_ready(network)

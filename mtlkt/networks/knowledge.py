@@ -1,7 +1,6 @@
 """What the two knowledge networks share: their ids, their inputs and the way they are served."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,25 +9,11 @@ from torch import Tensor, nn
 
 from mtlkt.fold.step import Folded
 from mtlkt.networks.config import KnowledgeConfig
+from mtlkt.networks.inference import inference
 from mtlkt.networks.vocabulary import Phi, Vocabulary
 from mtlkt.networks.window import PAD, Window, lay_out, serving_blocks
 
 NEVER = -1e9  # The score of a place that a question may not see.
-_FEW_EVENTS = 32
-
-
-@contextmanager
-def inference(events: int) -> Iterator[None]:
-    """A few events get one thread: to wake another takes longer than their arithmetic."""
-    threads = torch.get_num_threads()
-    if alone := threads > 1 and events < _FEW_EVENTS:
-        torch.set_num_threads(1)
-    try:
-        with torch.inference_mode():
-            yield
-    finally:
-        if alone:
-            torch.set_num_threads(threads)
 
 
 class Reading(NamedTuple):
@@ -53,7 +38,7 @@ class KnowledgeNetwork(nn.Module):
     def read(self, folded: Folded, blocks: np.ndarray, phi: Phi | None = None) -> Reading:
         """Training gives a Phi that was built from other students."""
         window = lay_out(folded, blocks, self.vocabulary, phi or self.phi, self.config.bias)
-        return self.forward(Window(*map(self.tensor, window)), folded, blocks)
+        return self.forward(Window._make(on_device(window, self.device)), folded, blocks)
 
     def forward(self, window: Window, folded: Folded, blocks: np.ndarray) -> Reading:
         raise NotImplementedError
@@ -70,8 +55,7 @@ class KnowledgeNetwork(nn.Module):
         return chances[events]
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(array)
-        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+        return torch.from_numpy(array).to(self.device)
 
     def forget_some(self, questions: Tensor, outcomes: int = 1) -> Tensor:
         """In training, make some questions unknown: their embeddings overfit, and new questions will come."""
@@ -79,6 +63,11 @@ class KnowledgeNetwork(nn.Module):
             return questions
         dropped = torch.rand(questions.shape, device=questions.device) < self.config.question_dropout
         return torch.where(dropped, questions % outcomes, questions)
+
+
+def on_device(arrays: Iterable[np.ndarray], device: torch.device) -> Iterator[Tensor]:
+    tensors = map(torch.from_numpy, arrays)
+    return tensors if device.type == "cpu" else (tensor.to(device) for tensor in tensors)
 
 
 def table(rows: int, width: int, scale: float) -> nn.Parameter:

@@ -23,11 +23,9 @@ class TypedAnswers:
     def pair(sources: np.ndarray, answers: np.ndarray) -> np.ndarray:
         return sources ^ answers
 
-    def features(self, actions: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """TYPED_FEATURES for these places on a tape of actions."""
-        out = np.zeros((len(places), len(TYPED_FEATURES)), np.float32)
+    def describe(self, actions: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+        """Add TYPED_FEATURES, for these places on a tape of actions, to the first columns of `out`."""
         _features(actions, places, self.index.cells, self.counts, out)
-        return out
 
 
 @part

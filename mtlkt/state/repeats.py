@@ -3,9 +3,9 @@
 import numpy as np
 
 from mtlkt import keys
-from mtlkt.columns import runs
-from mtlkt.fold.layout import EVENT_ID
-from mtlkt.index import Index, number
+from mtlkt.fold.layout import EVENT_ID, Tape
+from mtlkt.index import Index, slot_of
+from mtlkt.jit import kernel
 from mtlkt.state.workspace import Workspace
 from mtlkt.table import Rows
 
@@ -25,20 +25,26 @@ def find_repeats(space: Workspace) -> tuple[np.ndarray, np.ndarray]:
     if not has_id.any():
         return places, np.zeros(len(events), np.int64)
 
-    owners, (held, begin, end) = desk.slots["student"], desk.event_ids
-    known = [held[runs(begin, end - begin)]]
-    may_be_sealed = has_id & (events["time"] <= desk.students["sealed_time"][owners])
-    for owner in set(owners[may_be_sealed].tolist()):
-        pages = range(-(-int(desk.students["sealed"][owner]) // PAGE_IDS))
-        rows = space.table.get([_page_key(space.student_keys[owner], page) for page in pages]) if pages else []
-        known += [np.frombuffer(row, EVENT_ID) for row in rows if row]
-    ids = np.frombuffer(b"".join(known), EVENT_ID)
-
-    slots, firsts = number(events["id"])
-    found = Index.of(events["id"]).find(ids["id"])
-    sequences = np.zeros(len(firsts) + 1, np.int64)  # The last place takes the ids that are not in this batch.
-    sequences[found] = ids["sequence"]
+    index = Index(len(events))
+    slots, firsts = index.number(events["id"])
+    sequences = np.zeros(len(firsts), np.int64)
+    _note_known(desk.event_ids, index.cells, sequences)
+    owners = desk.slots["student"]
+    for owner in set(owners[has_id & (events["time"] <= desk.students["sealed_time"][owners])].tolist()):
+        if pages := range(-(-int(desk.students["sealed"][owner]) // PAGE_IDS)):
+            rows = space.table.get([_page_key(space.student_keys[owner], page) for page in pages])
+            sealed = np.frombuffer(bytearray().join(filter(None, rows)), EVENT_ID)
+            _note_known(Tape(sealed, np.array([0]), np.array([len(sealed)])), index.cells, sequences)
     return np.where(has_id, firsts[slots], places), sequences[slots]
+
+
+@kernel
+def _note_known(ids: Tape, cells: np.ndarray, sequences: np.ndarray) -> None:
+    for owner in range(len(ids.begin)):
+        for place in range(ids.begin[owner], ids.end[owner]):
+            slot = slot_of(cells, ids.items[place]["id"])
+            if slot >= 0:
+                sequences[slot] = ids.items[place]["sequence"]
 
 
 def seal(space: Workspace) -> Rows:

@@ -1,5 +1,8 @@
 """Loading the rows that a batch touches onto the fold's desk, and saving them from it."""
 
+from itertools import compress
+from operator import ne, not_
+
 import numpy as np
 
 from mtlkt import keys
@@ -103,9 +106,10 @@ class Workspace:
         own = self.statistics.sums.take(self._touched, axis=0)
         own -= self._sums_before
         own += np.frombuffer(b"".join([row or _NEW_SUMS for row in stored])).reshape(-1, WIDTH)
-        for key, hashed, old, new in zip(key_list, hashes.tolist(), stored, as_bytes(own), strict=True):
-            if new != old:
-                rows[key] = new
-                self.changed_sums.append(key)
-            if old is None and (name := self.columns.names.get(hashed)):
+        summed = as_bytes(own)
+        written = list(map(ne, summed, stored))
+        self.changed_sums = list(compress(key_list, written))
+        rows.update(zip(self.changed_sums, compress(summed, written), strict=True))
+        for hashed in compress(hashes.tolist(), map(not_, stored)):
+            if name := self.columns.names.get(hashed):
                 rows[keys.name_key(hashed)] = bytes([name[0]]) + name[1].encode()

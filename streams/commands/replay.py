@@ -8,6 +8,8 @@ import typer
 from streams.commands._logs import Logs, takes_logs
 from streams.commands._options import ExistingModelsOption, existing_store
 
+_CHUNKS_A_BATCH = 4  # Nobody waits for one event, and a row that many events change is written once a batch.
+
 
 @takes_logs
 def replay(
@@ -27,6 +29,7 @@ def replay(
     """Run a log through the embedded engine: one prediction for each event, in the log's order."""
     import gc
 
+    gc.disable()  # Until the libraries are in: they make many objects, and no garbage.
     from mtlkt.records import Alert, Prediction
     from streams.embedded.engine import note_if_empty
     from streams.embedded.replay import open_replay
@@ -40,11 +43,13 @@ def replay(
         log = stack.enter_context(logs.open("Replaying"))
         write_predictions = stack.enter_context(log.in_input_order(write_predictions))
         chunks = iter(log)
-        first = list(islice(chunks, 1))  # A log that cannot be read must not begin a state.
+        batches = iter(lambda: list(chain.from_iterable(islice(chunks, _CHUNKS_A_BATCH))), [])
+        first = list(islice(batches, 1))  # A log that cannot be read must not begin a state.
         run = stack.enter_context(open_replay(store, state))
         note_if_empty(store)
         gc.freeze()  # Or each full collection walks all that the libraries made on import.
-        for events in chain(first, chunks):
+        gc.enable()
+        for events in chain(first, batches):
             answers = run.track(events)
             write_predictions(answers.predictions)
             write_alerts(answers.alerts)

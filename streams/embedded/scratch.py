@@ -19,21 +19,22 @@ if TYPE_CHECKING:
 
 MEMORY_BYTES = 160 << 20  # With torch and a large log beside it, a replay stays under 2 GB.
 
-_encode = msgspec.json.Encoder().encode
-_decode_many = msgspec.json.Decoder(list[Prediction]).decode
-_decode_one = msgspec.json.Decoder(Prediction).decode
+_encode = msgspec.msgpack.Encoder().encode
+_decode_many = msgspec.msgpack.Decoder(list[Prediction]).decode
+_decode_one = msgspec.msgpack.Decoder(Prediction).decode
 
 
 class Scratch:
-    """Predictions are appended to a file, a line for each batch, and indexed only if a repeat asks for one."""
+    """Predictions are appended to a file, a batch at a time, and indexed only if a repeat asks for one."""
 
     def __init__(self, disk: RocksTable, spool: IO[bytes]) -> None:
         self.table = BufferedTable(disk, MEMORY_BYTES, kept=False)
         self._disk, self._spool = disk, spool
+        self._sizes: list[int] = []  # Of the batches in the spool.
 
     def commit(self, batch: "Batch", arrived: float) -> None:
         self.table.write(batch.rows)
-        self._spool.write(_encode(batch.predictions) + b"\n")
+        self._sizes.append(self._spool.write(_encode(batch.predictions)))
 
     def recall(self, log_keys: list[bytes]) -> list[Said]:
         """With no alerts: this replay has given them already."""
@@ -43,11 +44,12 @@ class Scratch:
 
     def _index_spool(self) -> None:
         self._spool.seek(0)
-        for line in self._spool:
-            rows = [(keys.log_key(one.student_id, one.sequence), _encode(one)) for one in _decode_many(line)]
+        for packed in map(self._spool.read, self._sizes):
+            rows = [(keys.log_key(one.student_id, one.sequence), _encode(one)) for one in _decode_many(packed)]
             self._disk.write({}, predictions=rows)
         self._spool.seek(0)
         self._spool.truncate()
+        self._sizes.clear()
 
 
 @contextmanager

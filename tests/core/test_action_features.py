@@ -7,7 +7,7 @@ import pytest
 
 from mtlkt import EpisodeRules
 from mtlkt.columns import Columns
-from mtlkt.networks.risk import FEATURES, action_features
+from mtlkt.networks.steps import FEATURES, action_features
 from tests.core.logs import answers, event
 from trainer.fitting.log import fold_all
 from trainer.fitting.sequences import count_typed_answers

@@ -122,7 +122,7 @@ def test_serving_costs_one_step_an_action_and_risks_hold_after_200(models, prese
     model = Model.from_files(preset, models[preset].to_files())
     rows, forward = [], model.risk.network.forward
     monkeypatch.setattr(
-        model.risk.network, "forward", lambda steps, state: rows.append(sum(steps.sizes)) or forward(steps, state)
+        model.risk.network, "forward", lambda numbers, *rest: rows.append(len(numbers)) or forward(numbers, *rest)
     )
     hint, tracker = {"student_id": "s", "action": "hint", "question_id": "q1"}, Tracker(model)
     risks = numbers([tracker.track(hint) for _ in range(205)])[:, 2:4]

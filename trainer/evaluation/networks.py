@@ -11,8 +11,9 @@ from mtlkt.fold.step import Folded
 from mtlkt.model import PRIOR, Predictor
 from mtlkt.networks.config import Preset
 from mtlkt.networks.files import networks_of
-from mtlkt.networks.risk import RiskNetwork, action_features, pack_steps
+from mtlkt.networks.risk import RiskNetwork
 from mtlkt.networks.stepping import Stepper
+from mtlkt.networks.steps import action_features, pack_steps
 from mtlkt.rules import EpisodeRules
 from mtlkt.statistics import Seed, Statistics
 from trainer.evaluation.baselines.classifiers import Candidates
@@ -81,8 +82,7 @@ def last_layers(network: RiskNetwork, folded: Folded, events: np.ndarray, stack:
     for chosen in np.array_split(np.argsort(-lengths, kind="stable"), 1 + len(starts) // EPISODES_AT_ONCE):
         places, episodes, sizes = pack_steps(starts[chosen], lengths[chosen])
         numbers = action_features(actions, places, network.typed)
-        steps = network.steps(numbers, actions["history"][places], trails[chosen[episodes]], sizes)
-        layers[places] = network(steps)[2][stack].numpy()
+        layers[places] = network(numbers, actions["history"][places], trails[chosen[episodes]], sizes)[2][stack].numpy()
     return layers[results["actions_end"] - 1]
 
 

@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mtlkt.networks.config import RISK
-from mtlkt.networks.risk import RiskNetwork, unit_of
+from mtlkt.networks.risk import RiskNetwork
+from mtlkt.networks.steps import unit_of
 from mtlkt.records import RISKS
 from trainer.fitting.episodes import OpenRows
 from trainer.fitting.knowledge import WARM_EPOCHS, WARM_RATE, earned, replayed

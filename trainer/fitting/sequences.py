@@ -6,7 +6,8 @@ from torch import Tensor
 
 from mtlkt.columns import runs
 from mtlkt.fold.step import Folded
-from mtlkt.networks.risk import AHEAD, RiskNetwork, action_features, pack_steps
+from mtlkt.networks.risk import AHEAD, RiskNetwork
+from mtlkt.networks.steps import action_features, pack_steps
 from mtlkt.networks.typed_answers import TypedAnswers
 from trainer.fitting.episodes import OpenRows
 from trainer.fitting.log import GROUPS, VALIDATION, Pass
@@ -61,10 +62,7 @@ class Episodes:
         """The logits, the labels and the place of each row of these episodes."""
         chosen = chosen[np.argsort(-self.lengths[chosen], kind="stable")]
         places, episodes, sizes = pack_steps(self.starts[chosen], self.lengths[chosen])
-        steps = network.steps(
-            self.numbers[places], self.actions["history"][places], self.trails[chosen[episodes]], sizes
-        )
-        logits = network(steps)[0]
+        logits = network(self.numbers[places], self.actions["history"][places], self.trails[chosen[episodes]], sizes)[0]
         return logits, torch.from_numpy(self.labels[chosen[episodes]]).to(logits), places
 
     def require_enough(self) -> None:

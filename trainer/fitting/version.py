@@ -12,6 +12,7 @@ from mtlkt.events import Event
 from mtlkt.model import PRIOR, Model
 from mtlkt.networks.config import RISK
 from mtlkt.networks.files import networks_of
+from mtlkt.networks.inference import make_ready
 from mtlkt.networks.stepping import Stepper
 from mtlkt.records import RISKS
 from mtlkt.statistics import Seed
@@ -76,6 +77,7 @@ def fit(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         knowledge, curve = fit_knowledge(log, settings, old_knowledge, device, reporter("Knowledge"))
+        make_ready(knowledge)
         current = log.current
         model = Model("unnamed", knowledge, rules=settings.rules)
         figures = _describe(current) | {"knowledge": {"curve": curve, **knowledge.tasks}}
@@ -90,6 +92,7 @@ def fit(
         except TooLittleData as error:
             figures["risks"] = {"reason": f"risks are null: {error}"}
         else:
+            make_ready(network)
             stepper = Stepper(network)
             risks = stepper.predict(current.folded, held_out.events) if len(held_out) else np.empty((0, len(RISKS)))
             thresholds, promises = choose_thresholds(held_out, risks, settings.alert_precision)

@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from trainer.logs.spool import SAMPLE_EVERY, Scratch, Spool, gathered, sort_frames
+from trainer.logs.spool import SAMPLE_EVERY, SORTED_ROWS, Scratch, Spool, gathered, sort_frames
 
 POSITION = "_position"
 _TIME = "_time"
+_encode = msgspec.msgpack.Encoder().encode  # It keeps no offset from UTC, and a file's events have none.
 
 
 def goes_back(frames: Iterable[pl.DataFrame]) -> bool:
@@ -90,15 +91,15 @@ class Restorer:
         elif results:
             self._kind = type(results[0])
             positions = np.array([self._waiting.popleft() for _ in results])
-            self._batch.append(pl.DataFrame({POSITION: positions, "result": list(map(msgspec.json.encode, results))}))
-            if len(self._batch) == 64:
+            self._batch.append(pl.DataFrame({POSITION: positions, "result": list(map(_encode, results))}))
+            if sum(frame.height for frame in self._batch) >= SORTED_ROWS:
                 self._hold()
 
     def flush(self) -> None:
         self._hold()
         for frame in sort_frames(self._held, POSITION):
             for part in frame.iter_slices(4096):
-                self._write(msgspec.json.Decoder(self._kind).decode_lines(b"\n".join(part["result"].to_list())))
+                self._write(list(map(msgspec.msgpack.Decoder(self._kind).decode, part["result"].to_list())))
 
     def _hold(self) -> None:
         if self._batch:

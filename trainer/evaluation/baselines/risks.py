@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtlkt.fold.step import Folded
-from mtlkt.networks.risk import PAPER_FEATURES, TRIPLES, action_features
+from mtlkt.networks.steps import PAPER_FEATURES, TRIPLES, action_features
 from mtlkt.records import RISKS
 from trainer.evaluation.baselines.classifiers import Candidates, Classifier, Examples
 from trainer.evaluation.baselines.mean import Shares
