@@ -14,7 +14,7 @@ from benchmarks.bench import Bench
 from benchmarks.figures import Results
 
 # A line takes a `Bench` and yields figures. These share running workers, so they come together.
-ON_KAFKA = (throughput.faust, throughput.quix, latency.latency, throughput.idle, throughput.prior, throughput.workers)
+ON_KAFKA = (throughput.faust, throughput.quix, throughput.prior, latency.latency, throughput.idle, throughput.workers)
 OTHERS = (embedded.post, notebook.tracker, commands.replay, commands.send, commands.train, commands.start)
 ON_REQUEST = (commands.paper, commands.evaluate, embedded.backup, embedded.restore, embedded.rebuild)
 LINES = {line.__name__: line for line in (*ON_KAFKA, *OTHERS, *ON_REQUEST)}

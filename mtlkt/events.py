@@ -44,7 +44,7 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     def __post_init__(self) -> None:
         if len(self.skill_ids) > 1:
             self.skill_ids = tuple(sorted(set(self.skill_ids)))
-        if self.action == "answer" and self.correct is None:
+        if self.correct is None and self.action == "answer":
             raise BadEvent("correct", "an answer needs true or false")
         if self.question_id is None and not self.skill_ids and not (self.action == "close" and self.assignment_id):
             needed = "an assignment_id, " if self.action == "close" else ""

@@ -1,6 +1,6 @@
 """Rows in memory in front of RocksDB, for a table that can be made again: from a changelog, a log or a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice, repeat
 from typing import Any
 
@@ -25,7 +25,7 @@ class BufferedTable:
         self.disk, self.memory_bytes, self._kept = disk, memory_bytes, kept
         self._rows: Rows = {}
         self._waiting: Rows = {}
-        self._bytes = 0
+        self._most_bytes = 0  # A bound: it counts a row again each time that it changes.
         self._holds_all = disk.last_key() is None
 
     @property
@@ -42,7 +42,7 @@ class BufferedTable:
             for place, row in zip(places, found, strict=True):
                 rows[place] = row
             self._rows.update(zip(missing, found, strict=True))
-            self._grow(_size(found))
+            self._count(found)
         return rows
 
     def scan(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -50,12 +50,11 @@ class BufferedTable:
         return self.disk.scan(start, stop)
 
     def write(self, rows: Rows) -> None:
-        growth = _size(rows.values()) - _size(map(self._rows.get, rows))
         self._rows.update(rows)
         self._waiting.update(rows)
         if self._kept and len(self._waiting) > MOST_WAITING:
             self.spill()
-        self._grow(growth)
+        self._count(rows.values())
 
     def spill(self) -> None:
         """Give RocksDB the rows that wait."""
@@ -67,13 +66,16 @@ class BufferedTable:
             self.disk.write(self._waiting)
         self._waiting.clear()
 
-    def _grow(self, more_bytes: int) -> None:
-        self._bytes += more_bytes
-        if self._bytes + _ROW_OVERHEAD * len(self._rows) > self.memory_bytes:
-            self.spill()
-            self._rows.clear()
-            self._bytes, self._holds_all = 0, False
+    def _count(self, added: Collection[bytes | None]) -> None:
+        self._most_bytes += _size(added)
+        room = self.memory_bytes - _ROW_OVERHEAD * len(self._rows)
+        if self._most_bytes > room:
+            self._most_bytes = _size(self._rows.values())
+            if self._most_bytes > room - self.memory_bytes / 4:
+                self.spill()
+                self._rows.clear()
+                self._most_bytes, self._holds_all = 0, False
 
 
-def _size(rows: Iterable[bytes | None]) -> int:
+def _size(rows: Collection[bytes | None]) -> int:
     return sum(map(len, filter(None, rows)))

@@ -1,7 +1,7 @@
 """The records of the log, which both engines write and from which a state can be made again."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
 import msgspec
 
@@ -33,14 +33,15 @@ class Tracked(Protocol):
     def alerts(self) -> Sequence[Alert]: ...
 
 
-def log_rows(batch: Tracked, arrived: float) -> list[tuple[bytes, bytes]]:
-    """The keys and records that a batch adds to the log, in order."""
+def log_rows(batch: Tracked, arrived: float, encoded: Iterable[bytes] | None = None) -> list[tuple[bytes, bytes]]:
+    """The keys and records that a batch adds to the log, in order. `encoded` is its predictions in JSON."""
     caused: dict[tuple[str, int], tuple[Alert, ...]] = {}
     for alert in batch.alerts:
         cause = alert.student_id, alert.sequence
         caused[cause] = (*caused.get(cause, ()), alert)
     rows = []
-    for event, prediction in zip(batch.events, batch.predictions, strict=True):
+    forms: Iterable[Any] = batch.predictions if encoded is None else map(msgspec.Raw, encoded)
+    for event, prediction, said in zip(batch.events, batch.predictions, forms, strict=True):
         cause = event.student_id, prediction.sequence
-        rows.append((keys.log_key(*cause), encode_json(LogRecord(event, prediction, arrived, caused.get(cause, ())))))
+        rows.append((keys.log_key(*cause), encode_json(LogRecord(event, said, arrived, caused.get(cause, ())))))
     return rows

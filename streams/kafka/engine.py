@@ -214,8 +214,11 @@ class KafkaEngine:
 
 
 def _outputs(batch: Batch, now: float) -> dict[Topic, Records]:
+    encoded = list(map(encode_json, batch.predictions))
     return {
-        "predictions": [(each.student_id.encode(), encode_json(each)) for each in batch.predictions],
+        "predictions": [
+            (each.student_id.encode(), text) for each, text in zip(batch.predictions, encoded, strict=True)
+        ],
         "alerts": [(each.student_id.encode(), encode_json(each)) for each in batch.alerts],
-        "log": log_rows(batch, now),
+        "log": log_rows(batch, now, encoded),
     }

@@ -185,8 +185,10 @@ def _stop_at_scores(
     """A stray score is a bad row. Many make a column of scores, in which not even 1 need mean right."""
     scored, example = 0, None
     for frame in rows.only(LINE, name):
-        scores = _by_spelling(frame[name], number)
-        others = frame.select(LINE, name).filter((scores > 0) & (scores != 1))
+        scores = number(spellings := frame[name].unique())
+        if (partial := spellings.filter((scores > 0) & (scores != 1))).is_empty():
+            continue
+        others = frame.select(LINE, name).filter(pl.col(name).is_in(partial.to_list()))
         scored += others.height
         example = example or next(others.iter_rows(), None)
     if example and scored > max(2, rows.rows / 50):

@@ -1,16 +1,15 @@
 """From frames to events. Rows pass through JSON, so that `mtlkt.events` checks them as it does any other record."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from io import BytesIO
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from mtlkt.errors import BadEvent
 from mtlkt.events import MAX_SECONDS_AHEAD, Event, decode_event
-from trainer.logs.spool import one_ahead
+from trainer.logs.spool import read_ahead
 
 CHUNK_EVENTS = 4096
 _FRAME_ROWS = 16 * CHUNK_EVENTS
@@ -22,13 +21,14 @@ Refuse = Callable[[pl.DataFrame, int, BadEvent], None]  # Rows, the index of one
 
 def checked_events(frames: Iterable[pl.DataFrame], refuse: Refuse) -> Iterator[tuple[list[Event], pl.DataFrame]]:
     """Chunks of events, each with the rows that it came from."""
-    parts = (_chunks(part) for frame in frames for part in frame.iter_slices(_FRAME_ROWS))
-    for chunks in one_ahead(parts):
-        for rows, lines in chunks:
+    parts = (part for frame in frames for part in frame.iter_slices(_FRAME_ROWS))
+    for part, chunks in read_ahead(((part, _json_lines(part, CHUNK_EVENTS)) for part in parts), 2):
+        for rows, lines in zip(part.iter_slices(CHUNK_EVENTS), chunks, strict=True):
+            time.sleep(0)  # Decoding holds the GIL, and the thread that reads ahead needs it between its queries.
             try:
                 events, accepted = _decode_lines(lines), rows
             except msgspec.DecodeError:
-                events, accepted = _check_each(rows, bytes(lines), None, refuse)
+                events, accepted = _check_each(rows, lines, None, refuse)
             if events:
                 yield events, accepted
 
@@ -41,25 +41,19 @@ def without_wild_times(frame: pl.DataFrame, now: float, refuse: Refuse) -> pl.Da
     if not wild.any():
         return frame
     rows = frame.filter(wild).with_columns(pl.col("timestamp").clip(*_WRITABLE_TIMES))
-    _check_each(rows, _json_lines(rows), now, refuse)
+    _check_each(rows, _json_lines(rows, rows.height)[0], now, refuse)
     return frame.remove(wild)
 
 
-def _chunks(rows: pl.DataFrame) -> list[tuple[pl.DataFrame, memoryview]]:
-    lines = _json_lines(rows)
-    starts = np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n"))[CHUNK_EVENTS - 1 :: CHUNK_EVENTS] + 1
-    bounds = [0, *starts, len(lines)]
-    return [
-        (part, memoryview(lines)[bounds[n] : bounds[n + 1]]) for n, part in enumerate(rows.iter_slices(CHUNK_EVENTS))
-    ]
-
-
-def _json_lines(rows: pl.DataFrame) -> bytes:
-    rows = rows.select(name for name in Event.__struct_fields__ if name in rows)
+def _json_lines(rows: pl.DataFrame, size: int) -> tuple[bytes, ...]:
+    """So many to a chunk. It is one query, because after each this thread must wait for the GIL."""
     defaults = {"skill_ids": [], "action": "answer"}
-    rows = rows.with_columns(pl.col(name).fill_null(value) for name, value in defaults.items() if name in rows)
-    rows.write_ndjson(buffer := BytesIO())
-    return buffer.getvalue()
+    names = (name for name in Event.__struct_fields__ if name in rows)
+    fields = [pl.col(name).fill_null(defaults[name]) if name in defaults else name for name in names]
+    lines = rows.lazy().select(pl.struct(fields).struct.json_encode().alias("line"))
+    starts = range(0, rows.height, size)
+    joined = lines.select(pl.first().slice(at, size).str.join("\n").cast(pl.Binary).alias(str(at)) for at in starts)
+    return joined.collect(engine="in-memory").row(0)
 
 
 def _check_each(

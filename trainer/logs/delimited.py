@@ -1,7 +1,6 @@
 """CSV and its relatives, as frames of text with each row's line number."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import StringIO
@@ -15,6 +14,7 @@ from trainer.logs.tables import HEADER_WITHIN, FindHeader
 
 BLOCK_CHARACTERS = 4 << 20
 MAX_LINE_CHARACTERS = 1 << 20
+_BREAK, _QUOTE = b'\n"'
 
 
 class Delimited:
@@ -49,7 +49,9 @@ class Delimited:
             block += "" if block.endswith("\n") else "\n"
             frame = self._parse_quickly(block, columns)
             frame = self._parse_carefully(block, columns, last=not more) if frame is None else frame
-            yield frame if self.quoted or '\t"' not in block else frame.with_columns(_unquoted(pl.exclude(LINE)))
+            if not self.quoted and '"' in block and '\t"' in block:  # The first search is far quicker.
+                frame = frame.with_columns(_unquoted(pl.exclude(LINE)))
+            yield frame
             self._source.on_read()
 
     def _line(self) -> str:
@@ -62,22 +64,13 @@ class Delimited:
 
     def _parse_quickly(self, block: str, columns: Sequence[int]) -> pl.DataFrame | None:
         data, quoted = block.encode(), self.quoted and '"' in block
-        octets = np.frombuffer(data, np.uint8)
-        breaks = np.flatnonzero(octets == ord("\n"))
-        last_lines = np.arange(len(breaks))  # Of each row.
-        if quoted:
-            last_lines = last_lines[np.flatnonzero(octets == ord('"')).searchsorted(breaks) % 2 == 0]
-        if not len(last_lines):
+        found = _well_formed_rows(np.frombuffer(data, np.uint8), ord(self.delimiter), len(self.header), quoted)
+        if found is None:
             return None
-        end = breaks[last_lines[-1]] + 1
-        whole, mark = data[:end], re.escape(self.delimiter)
-        cell = f'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)' if quoted else f"[^\n{mark}]*"
-        well_formed = rf"\A(?:(?:{cell}(?:{mark}{cell}){{{len(self.header) - 1}}})?\n)*\z"
-        if not pl.Series([whole]).cast(pl.String).str.contains(well_formed, strict=False).item():
-            return None
+        last_lines, end = found
         with suppress(pl.exceptions.PolarsError):
             frame = pl.read_csv(
-                self._header + whole,
+                self._header + memoryview(data)[:end],
                 separator=self.delimiter,
                 quote_char='"' if quoted else None,
                 infer_schema=False,
@@ -120,6 +113,24 @@ class Delimited:
         self._next_line += at
         cells = [pl.Series(str(column), [row[column] for row in rows], pl.String) for column in columns]
         return pl.DataFrame([*cells, pl.Series(LINE, numbers, pl.Int64)])
+
+
+def _well_formed_rows(text: np.ndarray, delimiter: int, width: int, quoted: bool) -> tuple[np.ndarray, int] | None:
+    """The last line of each whole row, and where they end. None unless each is empty or has `width` proper cells."""
+    breaks, marks = np.flatnonzero(text == _BREAK), np.flatnonzero(text == delimiter)
+    quotes = np.flatnonzero(text == _QUOTE) if quoted else marks[:0]
+    quotes_before = quotes.searchsorted(breaks)
+    last_lines = np.flatnonzero(quotes_before % 2 == 0)
+    if not len(last_lines):
+        return None
+    ends, pairs_before = breaks[last_lines], quotes_before[last_lines] // 2
+    pairs = quotes[: 2 * pairs_before[-1]].reshape(-1, 2)
+    beside = text[pairs + np.array([-1, 1])]  # Before the text's start comes its end, which is a break.
+    if not ((beside == delimiter) | (beside == _BREAK) | (beside == _QUOTE)).all():
+        return None
+    hidden = np.append(0, np.diff(marks.searchsorted(pairs)).cumsum())
+    cells = np.diff(marks.searchsorted(ends) - hidden[pairs_before], prepend=0) + 1
+    return (last_lines, int(ends[-1]) + 1) if ((cells == width) | (np.diff(ends, prepend=-1) == 1)).all() else None
 
 
 def _unquoted(cells: pl.Expr) -> pl.Expr:

@@ -16,7 +16,7 @@ from trainer.logs.options import ReadOptions
 from trainer.logs.ordering import POSITION, Restorer, a_student_goes_back, goes_back, in_time_order, sample_times
 from trainer.logs.skills import load_skills
 from trainer.logs.source import LINE, Source, explaining_damage, unpack
-from trainer.logs.spool import Scratch, Spool, one_ahead
+from trainer.logs.spool import Scratch, Spool, read_ahead
 from trainer.logs.summary import FileSummary, Refusal, Summary, raise_refusal
 from trainer.logs.wire import Wire
 from trainer.logs.writing import Write
@@ -109,7 +109,7 @@ class Log:
 
     def _read(self, source: Source, path: str | None) -> tuple[Spool, RowIds]:
         spool, ids = Spool(source.scratch), RowIds()
-        for frame in one_ahead(self._frames(source, path)):
+        for frame in read_ahead(self._frames(source, path)):
             spool.add(ids.observe(frame))
         ids.finish()
         return spool, ids

@@ -2,7 +2,7 @@
 
 import tempfile
 import weakref
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
@@ -92,14 +92,15 @@ class Spool:
         return (frame[name] for frame in self.only(name))
 
 
-def one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Polars works without the GIL, so another core can prepare the next item while this one is used."""
+def read_ahead(items: Iterator[T], depth: int = 1) -> Iterator[T]:
+    """Polars works without the GIL, so another core can prepare the next items while this one is used."""
     item = next(items, None)  # The first can take a whole pass, and a thread could not be interrupted in it.
     with ThreadPoolExecutor(1, "read-ahead") as pool:
+        coming = deque(pool.submit(next, items, None) for _ in range(depth - 1))
         while item is not None:
-            coming = pool.submit(next, items, None)
+            coming.append(pool.submit(next, items, None))
             yield item
-            item = coming.result()
+            item = coming.popleft().result()
 
 
 def gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -124,14 +125,14 @@ def sort_frames(
     """
     with Scratch() as scratch, Scratch(share=0) as disk:
         if sample is None:
-            spool = Spool(scratch, one_ahead(iter(frames)))
+            spool = Spool(scratch, read_ahead(iter(frames)))
             frames, sample = spool.drain(), (keys.gather_every(SAMPLE_EVERY) for keys in spool.column(key))
         sampled = np.concatenate([np.empty(0, np.int64), *(keys.to_numpy() for keys in sample)])
         step = max(SORTED_ROWS // SAMPLE_EVERY, 1)
         bounds = np.unique(np.sort(sampled)[step::step])
         # Of many ranges, most would go to disk anyway, and the rest would hold memory for long.
         ranges: dict[int, Spool] = defaultdict(lambda: Spool(disk if len(bounds) > _FEW_RANGES else scratch))
-        for frame in one_ahead(gathered(frames)):
+        for frame in read_ahead(gathered(frames)):
             keys = frame[key].to_numpy()
             # Each bound has an odd range to itself: however many rows share that key, they need no sorting.
             numbers = pl.Series("_range", bounds.searchsorted(keys, "left") + bounds.searchsorted(keys, "right"))

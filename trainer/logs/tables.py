@@ -9,7 +9,7 @@ import fastexcel
 import polars as pl
 
 from trainer.logs.source import LINE, Source
-from trainer.logs.spool import Spool, one_ahead
+from trainer.logs.spool import Spool, read_ahead
 
 HEADER_WITHIN = 50  # Rows.
 FRAME_ROWS = 100_000
@@ -35,15 +35,16 @@ def select(source: Source, table: Table, places: Mapping[str, int]) -> Spool:
     used = set(places.values())
     source.summary.unused = [name.strip() for at, name in enumerate(table.header) if at not in used and name.strip()]
     spool = Spool(source.scratch)
-    for frame in one_ahead(table.frames(sorted(used))):
-        frame = frame.select(LINE, **{name: str(at) for name, at in places.items()})
-        text = [name for name in places if frame[name].dtype == pl.String]
+    for frame in read_ahead(table.frames(sorted(used))):
+        kinds = {name: frame.schema[str(at)] for name, at in places.items()}
+        text = [name for name in places if kinds[name] == pl.String]
         for name in places.keys() - text:  # Parquet has types of its own.
-            if frame[name].dtype != {"skill_ids": pl.List, "timestamp": pl.Datetime}.get(name):
-                raise source.error(f"the column {table.header[places[name]]!r} cannot be of type {frame[name].dtype}")
-        if not source.exact:
-            frame = frame.with_columns(pl.col(name).str.strip_chars() for name in text)
-        frame = frame.with_columns(pl.when(pl.col(name) != "").then(pl.col(name)) for name in text)
+            if kinds[name] != {"skill_ids": pl.List, "timestamp": pl.Datetime}.get(name):
+                raise source.error(f"the column {table.header[places[name]]!r} cannot be of type {kinds[name]}")
+        named = frame.lazy().select(LINE, **{name: str(at) for name, at in places.items()})
+        trimmed = named if source.exact else named.with_columns(pl.col(name).str.strip_chars() for name in text)
+        nulled = trimmed.with_columns(pl.when(pl.col(name) != "").then(pl.col(name)) for name in text)
+        frame = nulled.collect(engine="in-memory")
         if all(frame[name].has_nulls() for name in places):
             frame = source.skip(frame, pl.all_horizontal(pl.col(name).is_null() for name in places), "empty rows")
         if len(text) > 1 and frame[text[0]].str.ends_with(table.header[places[text[0]]].strip()).any():

@@ -112,7 +112,7 @@ def _columns_like(table: Table, word: str) -> list[tuple[int, str]]:
 
 def _graded(source: Source, rows: Spool, places: Mapping[str, int], outcome: str) -> Iterator[pl.DataFrame]:
     whole = "_sample" in places and any((samples == "All Data").any() for samples in rows.column("_sample"))
-    for frame in rows:
+    for frame in rows.drain():
         if whole:
             frame = source.skip(frame, pl.col("_sample") != "All Data", "copies in samples other than All Data")
         frame = frame.with_columns(pl.col("correct").str.to_lowercase().replace_strict(_OUTCOMES, default=None))
