@@ -30,7 +30,7 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
-	UV=$(abspath $(UV)) $(BIN)/pytest
+	UV=$(abspath $(UV)) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 kafka: install
 	$(BIN)/python -m tests.support.broker

@@ -7,11 +7,12 @@ from typing import Any
 import httpx
 import yaml
 
-from tests.support.packages import install
+from tests.support.packages import install, one_at_a_time
 
 SETTINGS = Path(__file__).parents[1] / "prometheus"
 
 
+@one_at_a_time()
 def require_prometheus() -> None:
     if not (shutil.which("prometheus") and shutil.which("promtool")):
         install(["prometheus"], "Prometheus and promtool are needed")

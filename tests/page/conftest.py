@@ -17,11 +17,12 @@ def browser():
     """Not for the whole session: while Playwright runs, its event loop keeps `asyncio.run` from this thread."""
     from playwright.sync_api import expect, sync_playwright
 
-    if not find_chromium():
-        try:
-            packages.install(["chromium"], "The page's tests need Chromium")
-        except packages.MissingPackages as error:
-            pytest.skip(str(error))
+    try:
+        with packages.one_at_a_time():
+            if not find_chromium():
+                packages.install(["chromium"], "The page's tests need Chromium")
+    except packages.MissingPackages as error:
+        pytest.skip(str(error))
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS) as it:
         yield it

@@ -2,6 +2,7 @@
 
 import argparse
 import base64
+import os
 import random
 import shutil
 import signal
@@ -18,7 +19,7 @@ from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import KafkaError
 
-from tests.support.packages import MissingPackages, install
+from tests.support.packages import MissingPackages, install, one_at_a_time
 
 VERSION = "4.1.2"  # 4.3 and 4.4 can lose a transaction's markers when a broker is killed.
 CACHE = Path(__file__).parents[2] / ".cache"
@@ -34,9 +35,12 @@ POM = f"""<project>
 </project>"""
 # The quick compiler and one collector thread: brokers start sooner, and leave the cores to what is being tested.
 JAVA = ("java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
-_PORTS = iter(random.SystemRandom().sample(range(20_000, 32_000), 12_000))
+# Each of the two processes that run tests has its own ports, so that neither takes that of the other's killed server.
+_FIRST_PORT = 20_000 + (os.environ.get("PYTEST_XDIST_WORKER") == "gw1")
+_PORTS = iter(random.SystemRandom().sample(range(_FIRST_PORT, 32_000, 2), 6_000))
 
 
+@one_at_a_time()
 def jars() -> str:
     """The broker's class path. Installs Java and Maven, and fetches the jars, where they are missing."""
     folder = CACHE / f"kafka-{VERSION}"

@@ -6,8 +6,10 @@ import subprocess
 import pytest
 
 from tests.support.broker import CACHE
+from tests.support.packages import one_at_a_time
 
 
+@one_at_a_time()
 def from_conda_forge(name, *packages):
     """The folder of their programs."""
     prefix = CACHE / name

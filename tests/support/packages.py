@@ -1,12 +1,23 @@
 """Debian's packages, for the tests that need a program."""
 
+import fcntl
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class MissingPackages(Exception):
     pass
+
+
+@contextmanager
+def one_at_a_time():
+    """Around looking for a program and installing it: tests run in two processes."""
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def install(packages, need):
