@@ -22,6 +22,8 @@ T = TypeVar("T")
 FAUST_LOG = logging.getLogger("faust.services")  # Or a service would report each of its steps under our name.
 SESSION_SECONDS = 6  # The least that a broker allows by default.
 _FRESH_SECONDS = 3
+# How long the broker may hold a fetch that finds nothing. In a backlog, a partition that was left out waits that long.
+_BUSY_WAIT_MS, _IDLE_WAIT_MS = 100, 500
 
 
 class BatchSchema(faust.Schema):
@@ -57,7 +59,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
             enable_auto_commit=False,
             auto_offset_reset="none",
             metadata_max_age_ms=5_000,  # Added partitions start a rebalance, in which they are noticed.
-            fetch_max_wait_ms=100,
+            fetch_max_wait_ms=_BUSY_WAIT_MS,
             fetch_max_bytes=8 << 20,
             session_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=500,
@@ -85,6 +87,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
     async def fetch(self) -> Arrivals:
         kafka = self._kafka
         fetched = await kafka.getmany(timeout_ms=500, max_records=BATCH_EVENTS)
+        kafka._fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if fetched else _IDLE_WAIT_MS
         positions = {tp: await kafka.position(tp) for tp in kafka.assignment()}
         fresh = (time.time() - _FRESH_SECONDS) * 1000
         return Arrivals(
