@@ -14,7 +14,7 @@ from benchmarks.bench import Bench
 from benchmarks.figures import Results
 
 # A line takes a `Bench` and yields figures. These share running workers, so they come together.
-ON_KAFKA = (throughput.faust, throughput.quix, throughput.prior, latency.latency, throughput.idle, throughput.workers)
+ON_KAFKA = (throughput.faust, throughput.quix, throughput.prior, throughput.workers, latency.latency, throughput.idle)
 OTHERS = (embedded.post, notebook.tracker, commands.replay, commands.send, commands.train, commands.start)
 ON_REQUEST = (commands.paper, commands.evaluate, embedded.backup, embedded.restore, embedded.rebuild)
 LINES = {line.__name__: line for line in (*ON_KAFKA, *OTHERS, *ON_REQUEST)}
@@ -58,7 +58,7 @@ def main():
     options, results = parse_options(), Results()
     wanted = {LINES[name] for name in options.lines} or {*ON_KAFKA, *OTHERS}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Bench(options.seed, round(20_000 * options.scale), options.scale, options.data) as bench:
+    with Bench(options.seed, round(20_000 * options.scale), options.scale, options.data, wanted) as bench:
         title = f"Seed {bench.seed}, scale {options.scale:g}"
         print(title, file=sys.stderr)
         try:

@@ -35,11 +35,11 @@ class Cost(NamedTuple):
 
 
 class Bench(ExitStack):
-    def __init__(self, seed=None, students=20_000, scale=1, data=None):
+    def __init__(self, seed=None, students=20_000, scale=1, data=None, lines=()):
         super().__init__()
         self.seed, self.students = secrets.randbelow(10**6) if seed is None else seed, students
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="mtlkt-bench-")))
-        self.scale, self.data = scale, data
+        self.scale, self.data, self.lines = scale, data, lines
         self.contenders = self.enter_context(ExitStack())  # Stops the workers that several lines share.
 
     def scaled(self, count):

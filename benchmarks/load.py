@@ -15,7 +15,7 @@ from mtlkt.state.students import SETTLE_EVERY
 from streams.kafka.homes import homes
 from trainer.simulator import School, simulate_chunks
 
-ROUNDS = 6
+ROUNDS = 16
 
 
 class Load(NamedTuple):
@@ -35,7 +35,7 @@ def live_load(students, seed):
     The pasts differ in length, so that the usual share of events rewrites a row of older answers.
     """
     tracker, answers, coming, chosen = Tracker(), Counter(), defaultdict(list), []
-    for chunk in simulate_chunks(school(students * 5 // 4, seed, days=90)):  # Some leave too early.
+    for chunk in simulate_chunks(school(students * 2, seed, days=90)):  # Some leave too early.
         past = []
         for event in chunk.events:
             if answers[student := event.student_id] < WINDOW + keys.student_digest(student)[0] % SETTLE_EVERY:

@@ -2,6 +2,8 @@
 
 import gc
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 from benchmarks.figures import SIZES, Figure, Work
 from mtlkt import PRIOR, Tracker, keys
@@ -9,18 +11,24 @@ from trainer.store import ModelStore
 
 
 def tracker(bench):
-    store, load = ModelStore(bench.models), bench.load
-    first, *events = load.timed[: 1 + bench.scaled(1_500)]
+    load = bench.load
+    events = load.timed[: 1 + bench.scaled(3_000)]
     states = ("new students", {}), (f"{bench.students:,} full windows", load.rows)
-    for name, model in ("trained models", store.load()), ("`prior`", PRIOR):
-        work = Work(f"Tracker.track, {name}: mean time an event", " ms", 1, 0.2)
-        for size, (given, rows) in zip(SIZES, states, strict=True):
-            tracking = Tracker(model, store.seed(model.name))
-            tracking.table.write(rows)
-            tracking.statistics.add(tracking.table.scan(*keys.span(keys.SUMS)))
-            tracking.track(first)
-            gc.freeze()  # Or a collection that walks the load would count as the tracker's time.
-            began = time.perf_counter()
-            for event in events:
-                tracking.track(event)
-            yield Figure(work, size, given, 1000 * (time.perf_counter() - began) / len(events))
+    with ProcessPoolExecutor(1, get_context("spawn")) as notebook:  # Like every other line, in a process of its own.
+        for name, models in ("trained models", bench.models), ("`prior`", None):
+            work = Work(f"Tracker.track, {name}: mean time an event", " ms", 1, 0.2)
+            for size, (given, rows) in zip(SIZES, states, strict=True):
+                yield Figure(work, size, given, notebook.submit(_milliseconds, models, rows, events).result())
+
+
+def _milliseconds(models, rows, events):
+    store = models and ModelStore(models)
+    tracking = Tracker(store.load(), store.seed(store.current())) if store else Tracker(PRIOR)
+    tracking.table.write(rows)
+    tracking.statistics.add(tracking.table.scan(*keys.span(keys.SUMS)))
+    tracking.track(events.pop(0))
+    gc.freeze()  # Or a collection that walks the load would count as the tracker's time.
+    began = time.perf_counter()
+    for event in events:
+        tracking.track(event)
+    return 1000 * (time.perf_counter() - began) / len(events)

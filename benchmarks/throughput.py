@@ -1,7 +1,11 @@
 """Kafka to Kafka: the CPU that our worker and its peers spend on the same backlogs, and on nothing."""
 
+import sys
 import time
+from collections import defaultdict
 from functools import cache
+from itertools import islice
+from statistics import median
 
 from benchmarks import contenders
 from benchmarks.bench import step
@@ -9,12 +13,13 @@ from benchmarks.figures import SIZES, Figure, Work
 from benchmarks.workers import PARTITIONS, cpu_seconds, drain, wait_until_idle
 from tests.support.topics import read
 
-IDLE_SECONDS = 6
+IDLE_SECONDS = 10
+TRIALS = 3
 # What each is called, and how it starts.
 CONTENDERS = {
+    "two": ("Two workers, trained models", lambda bench: contenders.ours(bench, bench.models, count=2)),
     "trained": ("Worker, trained models, exactly once", contenders.trained),
     "prior": ("Worker, `prior`, exactly once", lambda bench: contenders.ours(bench, None)),
-    "two": ("Two workers, trained models", lambda bench: contenders.ours(bench, bench.models, count=2)),
     "quix": ("Quix Streams counter, 2.5 KB of state, exactly once, 0.1 s commits", contenders.quix),
     "faust": ("Stock Faust table counter, at least once, the start of each backlog", contenders.faust),
 }
@@ -22,22 +27,22 @@ CONTENDERS = {
 
 def faust(bench):
     work = Work("Worker against Faust, events a CPU second", " times", 4, 8, rate=True)
-    yield from _compare(bench, work, "trained", "faust", lambda ours, peer: peer / ours)
+    yield from _compare(bench, work, faust, lambda ours, peer: peer / ours)
 
 
 def quix(bench):
     work = Work("Worker against Quix, events a CPU second", " times", 0.5, 1, rate=True)
-    yield from _compare(bench, work, "trained", "quix", lambda ours, peer: peer / ours)
+    yield from _compare(bench, work, quix, lambda ours, peer: peer / ours)
 
 
 def prior(bench):
     work = Work("Worker with `prior` against Quix, events a CPU second", " times", 1, 2, rate=True)
-    yield from _compare(bench, work, "prior", "quix", lambda ours, peer: peer / ours)
+    yield from _compare(bench, work, prior, lambda ours, peer: peer / ours)
 
 
 def workers(bench):
     work = Work("Two workers against one, more CPU an event", "%", 15, 15)
-    yield from _compare(bench, work, "two", "trained", lambda two, one: 100 * (two / one - 1))
+    yield from _compare(bench, work, workers, lambda two, one: 100 * (two / one - 1))
 
 
 def idle(bench):
@@ -57,28 +62,37 @@ def idle(bench):
         yield Figure(work, size, given, 100 * cpu / seconds)
 
 
-def _compare(bench, work, name, other, compare):
-    for each in name, other:
-        for size, cost in _costs(bench, each).items():
-            label = f"{CONTENDERS[each][0]}: CPU an event"
-            yield Figure(Work(label, " µs"), size, f"{cost.events:,} events", cost.microseconds)
-    for size, cost in _costs(bench, name).items():
-        value = compare(cost.microseconds, _costs(bench, other)[size].microseconds)
-        yield Figure(work, size, f"{cost.events:,} events", value)
+PAIRS = {faust: ("trained", "faust"), quix: ("trained", "quix"), prior: ("prior", "quix"), workers: ("two", "trained")}
+
+
+def _compare(bench, work, line, compare):
+    costs = _costs(bench)
+    for size in SIZES:
+        trials = [[cost.microseconds for cost in costs[name, size]] for name in PAIRS[line]]
+        givens = [f"{TRIALS} times {costs[name, size][0].events:,} events" for name in PAIRS[line]]
+        for name, given, spent in zip(PAIRS[line], givens, trials, strict=True):
+            yield Figure(Work(f"{CONTENDERS[name][0]}: CPU an event", " µs"), size, given, median(spent))
+        yield Figure(work, size, givens[0], median(map(compare, *trials)))
 
 
 @cache
-def _costs(bench, name):
-    """Of a tenth of the load's events, and then of the rest."""
-    contender, events, costs = CONTENDERS[name][1](bench), bench.load.timed, {}
-    tenth, (first, *others) = len(events) // 10, contender.processes
-    with step(f"Timing {name}"):
-        for size, backlog in zip(SIZES, (events[:tenth], events[tenth:]), strict=True):
-            timed = backlog[: max(tenth // 2, len(backlog) // 5)] if name == "faust" else backlog
+def _costs(bench):
+    """The contenders take turns at each backlog: a shared machine's speed drifts by more than they differ."""
+    wanted = {name for line, pair in PAIRS.items() if line in bench.lines for name in pair}
+    running = {name: start(bench) for name, (_, start) in CONTENDERS.items() if name in wanted}
+    events, costs, tenth = iter(bench.load.timed), defaultdict(list), len(bench.load.timed) // TRIALS // 10
+    for size, count in [*zip(SIZES, (tenth, 9 * tenth), strict=True)] * TRIALS:
+        backlog = list(islice(events, count))
+        for name, contender in running.items():
+            timed = backlog[: max(tenth // 2, count // 5)] if name == "faust" else backlog
+            first, *others = contender.processes
             contender.sent += len(timed)
-            costs[size] = drain(first, contender.kafka, timed, contender.wait_until_done, others)
+            costs[name, size].append(drain(first, contender.kafka, timed, contender.wait_until_done, others))
+        spent = ", ".join(f"{name} {costs[name, size][-1].microseconds:.0f}" for name in running)
+        print(f"{count:,} events, in µs each: {spent}", file=sys.stderr)
+    for name, contender in running.items():
         if name not in ("trained", "quix"):  # Later lines use these two again.
             contender.stop()
         answered = len(read(contender.kafka, "predictions"))
-    assert answered == contender.sent, f"{name} answered {answered:,} of {contender.sent:,} events"
+        assert answered == contender.sent, f"{name} answered {answered:,} of {contender.sent:,} events"
     return costs

@@ -1,12 +1,15 @@
 """Running a trained network. For one event, nearly all the time goes on calling torch, and little on arithmetic."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import nn
 
-_FEW_EVENTS = 32
+_MANY_PARTS = 8
+_MOST_THREADS = 4  # More would only wait for the GIL.
 
 
 def make_ready(network: nn.Module) -> None:
@@ -17,14 +20,25 @@ def make_ready(network: nn.Module) -> None:
 
 
 @contextmanager
-def inference(events: int) -> Iterator[None]:
-    """A few events get one thread: to wake another takes longer than their arithmetic."""
+def inference() -> Iterator[int]:
+    """On one thread: torch's others take long to wake, and spin while they wait. Gives how many it may have."""
     threads = torch.get_num_threads()
-    if alone := threads > 1 and events < _FEW_EVENTS:
+    if threads > 1:
         torch.set_num_threads(1)
     try:
         with torch.inference_mode():
-            yield
+            yield threads
     finally:
-        if alone:
+        if threads > 1:
             torch.set_num_threads(threads)
+
+
+def infer_each(work: Callable[[np.ndarray], None], parts: list[np.ndarray]) -> None:
+    """Many parts are shared out among threads, which sleep when they wait."""
+    with inference() as threads:
+        if threads > 1 and len(parts) >= _MANY_PARTS:
+            with ThreadPoolExecutor(min(threads, _MOST_THREADS), "inference") as pool:
+                list(pool.map(torch.inference_mode()(work), parts))
+        else:
+            for part in parts:
+                work(part)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mtlkt.fold.step import Folded
 from mtlkt.networks.config import KnowledgeConfig
-from mtlkt.networks.inference import inference
+from mtlkt.networks.inference import infer_each
 from mtlkt.networks.vocabulary import Phi, Vocabulary
 from mtlkt.networks.window import PAD, Window, lay_out, serving_blocks
 
@@ -49,9 +49,11 @@ class KnowledgeNetwork(nn.Module):
 
     def predict(self, folded: Folded, events: np.ndarray) -> np.ndarray:
         chances = np.empty(len(folded.columns) - PAD, np.float32)  # Padding lands in the last place.
-        with inference(len(events)):
-            for blocks in serving_blocks(folded, events, self.blocks_at_once):
-                chances[blocks] = self.read(folded, blocks).logit.clamp_(-9, 9).sigmoid_().cpu().numpy()
+
+        def predict_blocks(blocks: np.ndarray) -> None:
+            chances[blocks] = self.read(folded, blocks).logit.clamp_(-9, 9).sigmoid_().cpu().numpy()
+
+        infer_each(predict_blocks, list(serving_blocks(folded, events, self.blocks_at_once)))
         return chances[events]
 
     def tensor(self, array: np.ndarray) -> Tensor:

@@ -67,7 +67,7 @@ class Stepper:
         if len(order):
             places, episodes, sizes = pack_steps(starts[order], lengths[order])
             rows = action_features(actions, places, self.network.typed), actions["history"][places]
-            with inference(len(places)):
+            with inference():
                 logits, state, _ = self.network.forward(
                     *rows, trails[order[episodes]], sizes, held[order, len(RISKS) :]
                 )

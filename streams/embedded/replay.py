@@ -15,7 +15,6 @@ from streams.embedded.state import Said, State
 from streams.engine import Answers
 from streams.identity import Identity
 from streams.log_records import decode_log_record
-from streams.model_watch import ModelWatch
 from trainer.store import ModelStore
 
 
@@ -74,7 +73,7 @@ class Replay:
 @contextmanager
 def open_replay(store: ModelStore, folder: Path | None) -> Iterator[Replay]:
     """With the store's current model, on the state in `folder` or on one that is thrown away."""
-    model = ModelWatch(store).model  # Loaded as for serving, and never swapped.
+    model = store.load()
     if folder is None:
         with open_scratch() as scratch:
             yield Replay(EmbeddedEngine(Identity.new(store, model).tracker(model), scratch))
