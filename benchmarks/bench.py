@@ -47,7 +47,8 @@ class Bench(ExitStack):
 
     @cached_property
     def cluster(self):
-        return self.enter_context(Cluster(self.folder / "kafka"))
+        """It compacts nothing: it shares the cores, and one contender would pay for the changelog of the last."""
+        return self.enter_context(Cluster(self.folder / "kafka", properties={"log.cleaner.backoff.ms": 3_600_000}))
 
     @cached_property
     def load(self):

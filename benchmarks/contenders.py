@@ -81,7 +81,7 @@ def ours(bench, models, count=1):
 
         wait_until(have_equal_shares, "the workers to serve", 180)
         contender.warm_up(load.warm_up)
-        wait_until_idle(*workers)
+        wait_until_idle(*contender.processes)
     return contender
 
 

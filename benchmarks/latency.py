@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from benchmarks import contenders
 from benchmarks.bench import step
 from benchmarks.figures import SIZES, Figure, Work
-from benchmarks.workers import PARTITIONS
+from benchmarks.workers import PARTITIONS, wait_until_idle
 from mtlkt.events import encode_json
 
 RATE = 1_000
@@ -29,6 +29,7 @@ class Answer(msgspec.Struct):
 
 def latency(bench):
     load = bench.load
+    wait_until_idle(*contenders.trained(bench).processes, *contenders.quix(bench).processes)  # After any backlog.
     few = set(load.student_ids[: bench.students // 100])
     pools = [event for event in load.timed if event.student_id in few], load.timed
     for size, pool, count in zip(SIZES, pools, (bench.scaled(2 * RATE), bench.scaled(7 * RATE)), strict=True):

@@ -49,7 +49,7 @@ def idle(bench):
     work, full = Work("Idle worker, share of a core", "%", 2), contenders.trained(bench)
     with step("Watching idle workers"):
         empty = bench.new_worker(bench.new_topics(PARTITIONS), bench.models).start()
-        wait_until_idle(empty.wait_to_say("serving partitions", 180))
+        wait_until_idle(empty.wait_to_say("serving partitions", 180).process)
         processes = (empty.process, *full.processes)
         before, began = [cpu_seconds(process) for process in processes], time.monotonic()
         time.sleep(IDLE_SECONDS)

@@ -39,9 +39,7 @@ def drain(process, kafka, events, wait_until_done, others=()):
     return Cost(len(events), cpu_seconds(*group) - before, time.monotonic() - began - 0.5)
 
 
-def wait_until_idle(*workers):
-    processes = [worker.process for worker in workers]
-
+def wait_until_idle(*processes):
     def is_idle():
         before = cpu_seconds(*processes)
         time.sleep(2.5)  # Longer than a worker waits between rounds of chores.
