@@ -50,7 +50,7 @@ def large_state(bench, students):
         worker.start().wait_to_say("serving partitions", 600)
         to_kafka([answers(range(questions)), answers(rng.choices(range(questions), k=TIMED_EVENTS))], kafka)
         wait_until_drained(bench.cluster, kafka, 1800)
-        wait_until_idle(worker)
+        wait_until_idle(worker.process)
         timed = answers(rng.choices(range(questions), k=TIMED_EVENTS))
         cost = drain(worker.process, kafka, timed, lambda: wait_until_drained(bench.cluster, kafka, 1800))
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.process.pid}/status").read_text())[1]) * 1024

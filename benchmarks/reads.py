@@ -112,7 +112,7 @@ def cluster(bench, traffic, student_ids, size):
 
     wait_until(have_restored, "the restore", 900)
     for worker in workers:
-        wait_until_idle(worker)
+        wait_until_idle(worker.process)
 
     def produce(chunks):
         to_kafka(chunks, kafka)

@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from datetime import timedelta
+from threading import current_thread
 
 import numpy as np
 import pytest
@@ -37,6 +38,18 @@ def test_any_cutting_into_batches_gives_the_same_output(model, seed):
 def test_one_step_at_a_time_equals_the_whole_sequence(model):
     log = messy_log(4, size=400)
     assert_allclose(numbers(run(model, ([e] for e in log))[0]), numbers(run(model, [log])[0]), atol=1e-5)
+
+
+@trained
+def test_threads_share_a_large_batch_and_change_no_number(models, preset, monkeypatch):
+    network, log, names = models[preset].knowledge, messy_log(4), set()
+    alone, read = numbers(run(models[preset], [log])[0]), network.read
+    monkeypatch.setattr(network, "blocks_at_once", 4)
+    monkeypatch.setattr(network, "read", lambda *given: names.add(current_thread().name) or read(*given))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    assert_allclose(numbers(run(models[preset], [log])[0]), alone, atol=1e-5)
+    assert {name.partition("_")[0] for name in names} == {"inference"}
 
 
 @trained

@@ -1,5 +1,6 @@
 """Ratings, statistics, the seed, and what one event reads and writes."""
 
+import random
 from math import exp, pi, sqrt
 
 import numpy as np
@@ -112,3 +113,15 @@ def test_what_an_event_reads_and_writes_does_not_grow_and_every_old_id_is_known(
     assert costs[1] < 1.2 * costs[0]
     again = tracker.process(log, table, 0)
     assert (again.rows, again.repeats) == ({}, {i: i + 1 for i in range(len(log))})
+
+
+@pytest.mark.parametrize("few", [5, 1000])
+def test_a_table_in_memory_scans_in_order_between_writes(monkeypatch, few):
+    monkeypatch.setattr("mtlkt.table._FEW", few)
+    draw, table, expected = random.Random(1), MemoryTable(), {}
+    for step in range(100):
+        rows = {b"%02d" % draw.randrange(40): draw.choice([None, b"", b"%d" % step]) for _ in range(4)}
+        table.write(rows)
+        expected = {key: row for key, row in (expected | rows).items() if row is not None}
+        if draw.random() < 0.5:
+            assert list(table.scan(b"10", b"30")) == sorted(row for row in expected.items() if b"10" <= row[0] < b"30")

@@ -1,10 +1,11 @@
 """Whatever a file holds, reading it ends in valid events or in an error meant for the user."""
 
+import csv
 import gzip
 import json
 import os
 from contextlib import suppress
-from io import BytesIO
+from io import BytesIO, StringIO
 
 import polars as pl
 import pytest
@@ -79,6 +80,23 @@ def test_a_table_with_odd_cells_or_columns(tmp_path_factory, name, data):
         for row in [rows[:1], rows[1:], rows[1:2], rows[-1:]][reach]:
             row[column : column + 1] = [cell]
     check(tmp_path_factory, "\n".join(map(mark.join, rows[: data.draw(st.sampled_from([99, 99, 2, 1]))])).encode())
+
+
+@settings(seeded, max_examples=4 * EXAMPLES)
+@given(st.lists(st.lists(st.text('a,"\né', max_size=4), min_size=0, max_size=2), min_size=1, max_size=6))
+def test_any_quoting_reads_as_it_was_written_and_a_long_row_is_refused_at_its_line(tmp_path_factory, rests):
+    text, expected, too_long = StringIO(), [], []
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["student_id", "question_id", "correct", "answer"])
+    for number, rest in enumerate(rests):
+        if "".join(rest[1:]).strip():
+            too_long.append((text.getvalue().count("\n") + 1, None))
+        else:
+            expected.append((f"s,{number}", "".join(rest[:1]).strip() or None))
+        writer.writerow([f"s,{number}", "q", 1, *rest])
+    (path := tmp_path_factory.getbasetemp() / "quoted.csv").write_text(text.getvalue(), "utf-8")
+    log = read(path)
+    assert (log.pick("student_id", "answer"), log.refused) == (expected, too_long)
 
 
 def containers():
