@@ -20,12 +20,12 @@ def frozen(folder: Path) -> Iterator[Path]:
         held: dict[str, int] = {}
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
-                manifest, names = _manifest(folder), _data_files(folder)
+                manifest, names = _manifest(folder), data_files(folder)
                 for name in names - held.keys():  # Only the first attempt has many to open.
                     held[name] = os.open(folder / name, os.O_RDONLY)
                     stack.callback(os.close, held[name])
                 # A file is deleted only after the manifest says that it is spare, so none that it needs has gone.
-                if _data_files(folder) == names and _manifest(folder) == manifest:
+                if data_files(folder) == names and _manifest(folder) == manifest:
                     break
             except FileNotFoundError:
                 if not attempts_left:
@@ -37,10 +37,14 @@ def frozen(folder: Path) -> Iterator[Path]:
             (view / name).write_bytes(content)
         for name in names:
             (view / name).symlink_to(f"/dev/fd/{held[name]}")
-        yield view
+        try:
+            yield view
+        except Exception as error:
+            error.args = (str(error).replace(str(view), str(folder)),)
+            raise
 
 
-def _data_files(folder: Path) -> set[str]:
+def data_files(folder: Path) -> set[str]:
     return {file.name for file in folder.iterdir() if file.suffix in (".sst", ".log")}
 
 

@@ -40,6 +40,10 @@ class InUse(StorageError):
     """Another process holds the folder."""
 
 
+class Damaged(StorageError):
+    """A file of the folder is missing, or is not as it was written."""
+
+
 class Family:
     """One column family, to read: a `mtlkt.table.Table`."""
 
@@ -242,4 +246,6 @@ def _explained(verb: str, folder: Path) -> Iterator[None]:
             raise
         if verb == "open" and "/LOCK: " in str(error) and "lock " in str(error):
             raise InUse(f"{folder} is in use by another process: stop it, or give another --state") from None
-        raise StorageError(f"cannot {verb} {folder}: {error}") from None
+        is_damage = isinstance(error, FileNotFoundError) or str(error).startswith("Corruption")
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise (Damaged if is_damage else StorageError)(f"cannot {verb} {folder}: {cause}") from None

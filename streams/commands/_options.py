@@ -51,7 +51,10 @@ def existing_store(location: str | None) -> "ModelStore":
     return store
 
 
-def note_doubtful_ledger(store: "ModelStore") -> None:
-    """A mistyped store lists no erasures, so a backup would bring those students back."""
-    if not store.current():
-        typer.echo(f"no model is in use in {store}: check --models, which also lists erasures", err=True)
+def note_erasures(store: "ModelStore", left_out: int) -> None:
+    """After a copy from a backup. A mistyped store lists no erasures, so the backup would bring those students back."""
+    if left_out:
+        typer.echo(f"students left out, as they were erased after the backup: {left_out:,}", err=True)
+    elif not store.current():
+        doubt = f"{store} has no model in use. If it is not the service's --models, erased students may be back"
+        typer.echo(doubt, err=True)

@@ -6,7 +6,7 @@ import typer
 
 from mtlkt.errors import MtlktError
 from streams.commands._kafka import takes_kafka
-from streams.commands._options import ExistingModelsOption, existing_store, note_doubtful_ledger
+from streams.commands._options import ExistingModelsOption, existing_store, note_erasures
 from streams.kafka.settings import KafkaSettings
 from streams.progress import progress_bar
 
@@ -42,9 +42,11 @@ def rebuild(
     ):
         raise MtlktError("a rebuild leaves the old state as it is: give a new --to-state or --prefix")
     rebuilding = open_rebuild(origins[0], destination, store := existing_store(models))
-    with rebuilding as (source, target), progress_bar("Rebuilding", source.events) as done:
+    with rebuilding as (source, target, left_out, unread), progress_bar("Rebuilding", source.events) as done:
         copy(source, target, done)
     place = destination if isinstance(destination, Path) else f"{destination.prefix}.*"
     print(f"rebuilt {source.events:,} events into {place}", file=sys.stderr)
+    if unread:
+        print(f"unread events carried over from the old actions topic: {unread.count:,}", file=sys.stderr)
     if from_backup:  # A state or topics have had their erasures.
-        note_doubtful_ledger(store)
+        note_erasures(store, len(left_out))

@@ -56,3 +56,5 @@ def replay(
         if log.summary.latest is not None and (alerts or state):
             for outcomes in run.finish(log.summary.latest.timestamp()):
                 write_alerts(outcomes)
+    if run.repeats:
+        typer.echo(f"  Repeats of an earlier event_id, which got that event's prediction: {run.repeats:,}.", err=True)

@@ -11,7 +11,7 @@ from streams.commands._options import (
     ExistingModelsOption,
     StateOption,
     existing_store,
-    note_doubtful_ledger,
+    note_erasures,
 )
 from streams.kafka.settings import KafkaSettings
 from streams.progress import progress_bar
@@ -43,6 +43,4 @@ def restore(
             target = stack.enter_context(folder_target(state))
         copy(source, target, stack.enter_context(progress_bar("Restoring", source.events)))
     print(f"restored {source.events:,} events into {f'{kafka.prefix}.*' if kafka else state}", file=sys.stderr)
-    note_doubtful_ledger(store)
-    if source.left_out:
-        print(f"left out {len(source.left_out):,} who were erased after the backup", file=sys.stderr)
+    note_erasures(store, len(source.left_out))

@@ -37,6 +37,7 @@ class EmbeddedEngine:
 
     def __init__(self, tracker: Tracker, storage: Storage) -> None:
         self.tracker, self.storage = tracker, storage
+        self.repeats = 0
 
     def track(self, events: list[Event], now: float) -> Answers:
         """One prediction for each event. A repeat gets what its original got."""
@@ -48,6 +49,7 @@ class EmbeddedEngine:
             self.storage.commit(batch, now)
             stopwatch.lap("commit")
         COMMITTED.add(batch)
+        self.repeats += len(batch.repeats)
         # Crash here: all of it has changed. The sender has no answer, sends again, and gets what the log holds.
         return self._with_repeats(events, batch) if batch.repeats else Answers(batch.predictions, batch.alerts)
 

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def commit_erasure(state: State, digest: bytes, when: int, in_ledger: bool) -> Receipt:
     erased, receipt = with_receipt(state.table, digest, when, in_ledger)
-    state.log.erase(erased.log_keys, erased.rows)
+    state.erase(erased.log_keys, erased.rows)
     return receipt
 
 
@@ -28,7 +28,7 @@ def settle(state: State, ledger: Ledger) -> None:
     for digest in overdue:
         commit_erasure(state, digest, ledger.times[digest], in_ledger=True)
     if overdue:
-        log.warning("%s had %d students who were erased after its backup: erased again", state.folder, len(overdue))
+        log.warning("%s had students who were erased after its backup: erased %d again", state.folder, len(overdue))
     ledger.add_all(ledger.lacks(state.table))
 
 

@@ -59,6 +59,10 @@ class Replay:
     def __init__(self, engine: EmbeddedEngine) -> None:
         self._engine = engine
 
+    @property
+    def repeats(self) -> int:
+        return self._engine.repeats
+
     def track(self, events: list[Event]) -> Answers:
         return self._engine.track(events, time.time())
 

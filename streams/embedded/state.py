@@ -1,17 +1,20 @@
 """A state folder: the tracker's rows and the log, which change together or not at all."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from mtlkt import keys
 from mtlkt.errors import MtlktError
 from mtlkt.records import Alert, Prediction
+from mtlkt.table import Rows
+from streams.embedded import watermark
 from streams.embedded.log import FAMILIES, Log
+from streams.frozen_folder import data_files
 from streams.identity import IDENTITY, UNFINISHED, Identity, require_finished
 from streams.log_records import decode_log_record, log_rows
-from streams.rocks import RocksTable
+from streams.rocks import Damaged, RocksTable
 
 if TYPE_CHECKING:
     from mtlkt.tracker import Batch
@@ -33,20 +36,36 @@ class State:
         if (folder / "kafka-state").exists():
             raise MtlktError(f"{folder} is a Kafka worker's folder: give --kafka, or another --state")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return cls(folder, RocksTable(folder / _DATABASE, durable=durable, families=FAMILIES))
+        return cls._whole(folder, lambda: RocksTable(folder / _DATABASE, durable=durable, families=FAMILIES))
 
     @classmethod
     def snapshot(cls, folder: Path) -> Self:
         """To read, as of one commit, whether or not an engine is serving from it. Take a new one to see more."""
-        if not (folder / _DATABASE / "CURRENT").exists():
+        if not (folder / _DATABASE / "CURRENT").exists() and not _has_rows(folder):
             raise MtlktError(f"{folder} holds no state of the embedded engine")
-        state = cls(folder, RocksTable.snapshot(folder / _DATABASE, FAMILIES))
+        state = cls._whole(folder, lambda: RocksTable.snapshot(folder / _DATABASE, FAMILIES))
         require_finished(state.table, folder)
+        return state
+
+    @classmethod
+    def _whole(cls, folder: Path, open_table: Callable[[], RocksTable]) -> Self:
+        """RocksDB opens some damaged folders as if they held less, or nothing."""
+        try:
+            if _has_rows(folder) and not (folder / _DATABASE / "CURRENT").exists():
+                raise Damaged(f"{folder / _DATABASE} has lost its file CURRENT")
+            committed = watermark.read(folder / _DATABASE)
+            state = cls(folder, open_table())
+            if lost := max(committed - state.log.end, 0):
+                state.table.close()
+                raise Damaged(f"{folder / _DATABASE} has lost the last {lost:,} of its log's {committed:,} records")
+        except Damaged as error:
+            raise Damaged(f"{error}. The state is damaged: restore a backup into a new folder") from None
         return state
 
     def begin(self, identity: Identity, *, finished: bool = True) -> None:
         """Start a state's life, in place of whatever was here."""
         marks = {} if finished else {UNFINISHED: b"1"}
+        watermark.write(self.table.folder, 0)
         self.table.replace_all({**identity.rows(), _ORIGIN: secrets.token_hex(16).encode(), **marks})
         self.log = Log(self.table)
 
@@ -66,6 +85,11 @@ class State:
 
     def commit(self, batch: "Batch", arrived: float) -> None:
         self.log.append(log_rows(batch, arrived), batch.rows)
+        watermark.write(self.table.folder, self.log.end)
+
+    def erase(self, log_keys: list[bytes], rows: Rows) -> None:
+        self.log.erase(log_keys, rows)
+        watermark.write(self.table.folder, self.log.end)
 
     def recall(self, log_keys: list[bytes]) -> list[Said]:
         records = (decode_log_record(entry.record) for entry in self.log.find(log_keys))
@@ -76,3 +100,7 @@ class State:
 
     def __exit__(self, *_: object) -> None:
         self.table.close()
+
+
+def _has_rows(folder: Path) -> bool:
+    return (folder / _DATABASE).is_dir() and bool(data_files(folder / _DATABASE))

@@ -41,7 +41,7 @@ class KafkaTarget:
 
     def begin(self, identity: Identity, partitions: int) -> None:
         if self._settings.partitions not in (None, partitions):
-            raise MtlktError(f"the backup has {partitions} partition(s): `mtlkt rebuild` changes their number")
+            raise MtlktError(f"the backup's number of partitions is {partitions}: `mtlkt rebuild` changes it")
         self._partitions = partitions
         settings = replace(self._settings, partitions=partitions)
         topics = open_topics(settings)

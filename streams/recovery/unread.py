@@ -26,6 +26,7 @@ class Unread:
         self._history, self._settings = history, history.settings
         self._intact = self._find_intact()
         self._starts: dict[int, int] = {}
+        self.count = 0  # Of the records that `read` has given.
         if self._intact.get("changelog"):
             self._read_changelog()
 
@@ -35,6 +36,7 @@ class Unread:
             with self._settled("actions") as reader:
                 for chunk in reader.read(*self._places(list(reader.ends))):
                     if chunk.rows:
+                        self.count += len(chunk.rows)
                         yield chunk.rows
         self._settled("log").close()
         if self._history.read_on():

@@ -161,7 +161,7 @@ def test_a_store_that_is_empty_is_pointed_out(old, tmp_path, monkeypatch, capsys
     mtlkt("backup", "one.zip", "--state", old)
     (tmp_path / "typo").mkdir()
     mtlkt(*command.split(), "--models", "typo")
-    assert "typo: check --models, which also lists erasures" in capsys.readouterr().err
+    assert "--models, erased students may be back" in capsys.readouterr().err
 
 
 def test_nothing_is_written_over_a_state_or_another_file(old, tmp_path):

@@ -96,7 +96,7 @@ def test_a_backup_taken_while_a_worker_serves_restores_to_a_state_that_matches_i
 
 
 def test_after_partitions_were_added_a_rebuild_resizes_and_carries_the_unread_events(
-    embedded, cluster, kafka, new_worker
+    embedded, cluster, kafka, new_worker, capsys
 ):
     mtlkt("rebuild", "--from-state", embedded, *at(kafka))
     worker = new_worker().start()
@@ -117,6 +117,7 @@ def test_after_partitions_were_added_a_rebuild_resizes_and_carries_the_unread_ev
 
     new = beside(kafka, "new", 3)
     mtlkt("rebuild", "--from-prefix", kafka.prefix, *at(new))
+    assert f"old actions topic: {len(homed) - 500:,}\n" in capsys.readouterr().err
     new_worker(kafka=new).start()
     topics.wait_until_drained(cluster, new)
     found = [record["prediction"] for record in topics.read_json(new, "log")]

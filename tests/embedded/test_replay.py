@@ -93,3 +93,8 @@ def test_an_empty_store_predicts_from_the_prior(tmp_path):
     done = run_mtlkt(tmp_path, "replay", "log.jsonl", "--models", "empty", "--out", "out.jsonl")
     assert done.returncode == 0, done.stderr
     assert [each["model"] for each in read_lines(tmp_path / "out.jsonl")] == ["prior"]
+
+
+def test_the_command_counts_repeats(tmp_path):
+    write_log(tmp_path / "log.jsonl", [answer("ada", 0), answer("ada", 0, correct=False), answer("bo", 0)])
+    assert run_mtlkt(tmp_path, "replay", "log.jsonl").stderr.endswith("that event's prediction: 1.\n")

@@ -62,7 +62,7 @@ def test_a_snapshot_has_every_commit_up_to_one_while_the_writer_flushes_and_comp
         writer.wait()
 
 
-@pytest.mark.parametrize(("module", "step"), [(frozen_folder, "_data_files"), (rocks, "Rdict")])
+@pytest.mark.parametrize(("module", "step"), [(frozen_folder, "data_files"), (rocks, "Rdict")])
 def test_a_snapshot_misses_nothing_when_every_file_is_replaced_as_it_opens(tmp_path, monkeypatch, module, step):
     with RocksTable(tmp_path, durable=True) as writer:
         writer.write({b"flushed": b"1"})
@@ -86,5 +86,5 @@ def test_a_snapshot_of_a_folder_with_a_lost_file_names_it(tmp_path):
         table.write({b"a": b"1"})
     (file,) = tmp_path.glob("*.sst")
     file.unlink()
-    with pytest.raises(StorageError, match=f"cannot open {tmp_path}: .*{file.name}"):
+    with pytest.raises(StorageError, match=f"cannot open {tmp_path}: .*{file}"):
         RocksTable.snapshot(tmp_path)
