@@ -235,3 +235,22 @@ def test_twelve_digits_from_year_to_minute_are_never_milliseconds_in_1976(save, 
     (events,) = open_log(save("student_id,question_id,correct,timestamp\n" + rows), on_refused=refused.append)
     assert [event.timestamp.isoformat() for event in events] == ["2024-01-02T10:30:00+00:00"] * 3
     assert [(each.place, reason in each.reason) for each in refused] == [("line 5", True)]
+
+
+@pytest.mark.parametrize("mark", ",;\t")
+def test_a_name_in_the_header_may_have_line_breaks(save, mark):
+    log = read(save('"Student\nID",question_id,"Our\n\nnotes",correct\na,q1,x,1\nb,q2,x,what\n'.replace(",", mark)))
+    assert (log.pick("student_id", "correct"), log.refused) == ([("a", True)], [(6, "correct")])
+
+
+def test_a_short_row_is_noted(save):
+    log = read(save("student_id,question_id,correct,answer\na,q1,1,x\n\nb,q2,0\nc,q3,0\n"))
+    assert log.pick("correct") == [True, False, False]
+    assert ["the first on line 4" in note for note in log.summary.files[0].notes] == [True]
+
+
+def test_a_pass_mark_of_50_for_percentages_is_questioned(save):
+    path = save("student_id,question_id,score\na,q1,80%\na,q2,30%\n")
+    with pytest.raises(MtlktError, match=r"give --pass-mark 0\.5"):
+        read(path, pass_mark=50)
+    assert read(path, pass_mark=0.5).pick("correct") == [True, False]

@@ -172,6 +172,8 @@ def grades(source: Source, rows: Spool, name: str, pass_mark: float | None) -> P
 
     if pass_mark is None:
         _stop_at_scores(source, rows, name, number, complain)
+    elif pass_mark > 1 and _anywhere(rows, name, r"\d\s*%$"):
+        raise source.error(f"{name}: a score such as 80% is 0.8, so give --pass-mark {pass_mark / 100:g}")
     return Parser(lambda cells: _by_spelling(cells, read), complain, MISSING)
 
 

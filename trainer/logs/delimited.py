@@ -14,6 +14,7 @@ from trainer.logs.tables import HEADER_WITHIN, FindHeader
 
 BLOCK_CHARACTERS = 4 << 20
 MAX_LINE_CHARACTERS = 1 << 20
+_HEADER_LINES = 8  # A quoted name can have line breaks.
 _BREAK, _QUOTE = b'\n"'
 
 
@@ -25,19 +26,19 @@ class Delimited:
         self._source, self._text = source, source.text("replace")
         lines = [self._line() for _ in range(HEADER_WITHIN)]
         lines[0] = lines[0].removeprefix("\ufeff")
-        delimiters = [_delimiter(line) for line in lines]
-        rows = [_cells(line, delimiter) for line, delimiter in zip(lines, delimiters, strict=True)]
-        at = find_header(rows)
+        starts = [_first_row(lines[at : at + _HEADER_LINES]) for at in range(len(lines))]
+        at = find_header([cells for cells, _, _ in starts])
         if "\0" in lines[at]:
             raise source.error(
                 f"this is not text in {source.options.encoding}; for Unicode Text, give --encoding utf-16"
             )
-        self.header, self.delimiter = rows[at], delimiters[at]
+        self.header, self.delimiter, height = starts[at]
         source.summary.delimiter = self.delimiter
         self.header_quoted = '"' in lines[at]
         self.quoted = True  # A format whose cells hold bare quotes turns this off.
+        self._first_short = 0
         self._header = (self.delimiter.join(map(str, range(len(self.header)))) + "\n").encode()
-        self._next_line, self._ahead = at + 2, "".join(lines[at + 1 :])
+        self._next_line, self._ahead = at + height + 1, "".join(lines[at + height :])
 
     def frames(self, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
         """The columns at these places, each named by its place."""
@@ -61,6 +62,13 @@ class Delimited:
                 pass
             return line + "\n"  # Cut short, and still too long to be accepted.
         return line
+
+    def _note_short(self, line: int) -> None:
+        """Some programs leave out a row's empty last cells. But if one in the middle is lost, the rest have moved."""
+        self._first_short = self._first_short or line
+        self._source.note(
+            f"rows with too few cells, the first on line {self._first_short}, were filled with empty ones"
+        )
 
     def _parse_quickly(self, block: str, columns: Sequence[int]) -> pl.DataFrame | None:
         data, quoted = block.encode(), self.quoted and '"' in block
@@ -95,6 +103,8 @@ class Delimited:
                         reason = f"the row has {len(row)} cells and the header has {width}"
                         self._source.refuse(self._next_line + at, None, reason)
                     else:
+                        if len(row) < width and "".join(row).strip():
+                            self._note_short(self._next_line + at)
                         rows.append(row + [""] * (width - len(row)))
                         numbers.append(self._next_line + at)
                     at = start + reader.line_num
@@ -107,7 +117,9 @@ class Delimited:
                     rows.append(row)
                     numbers.append(self._next_line + at)
                 else:
-                    reason = f"a quote is not closed, or a cell is too long ({error})"
+                    reason = (
+                        "a cell is too long" if "limit" in str(error) else 'a quote is not closed, or not doubled as ""'
+                    )
                     self._source.refuse(self._next_line + at, None, reason)
                 at += 1
         self._next_line += at
@@ -137,6 +149,19 @@ def _unquoted(cells: pl.Expr) -> pl.Expr:
     """A file that quoted nothing has some cells in quotes once a spreadsheet has saved it."""
     inside = cells.str.extract(r'^"((?:[^"]|"")*)"$').str.replace_all('""', '"', literal=True)
     return inside.fill_null(cells)
+
+
+def _first_row(lines: list[str]) -> tuple[list[str], str, int]:
+    """Its cells, its delimiter, and how many lines it takes."""
+    for height in range(2, len(lines) + 1) if lines[0].count('"') % 2 else ():
+        delimiter = _delimiter("".join(lines[:height]).replace("\n", " "))
+        reader = csv.reader(lines[:height], delimiter=delimiter, skipinitialspace=True, strict=True)
+        with suppress(csv.Error):
+            cells = next(reader)
+            if reader.line_num == height:
+                return [cell.replace("\n", " ") for cell in cells], delimiter, height
+    delimiter = _delimiter(lines[0])
+    return _cells(lines[0], delimiter), delimiter, 1
 
 
 def _delimiter(line: str) -> str:
