@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Mapping, Set
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from heapq import nsmallest
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -124,9 +125,14 @@ class KafkaEngine:
             for table in (each.table for each in self.partitions.values() if each.table.has_waiting):
                 async with self._turn():
                     table.spill()
-        if (seconds := time.monotonic() - self._chores_at) >= CHORE_SECONDS:
-            self._chores_at += seconds
-            await finish_all(self._chores(each, arrivals, min(seconds, 10)) for each in self.partitions.values())
+        await finish_all(self._chores(partition, arrivals) for partition in self._due_for_chores())
+
+    def _due_for_chores(self) -> list[Partition]:
+        """Their turns are spread evenly, so that no event waits for the chores of all."""
+        step = CHORE_SECONDS / max(len(self.partitions), 1)
+        turns = int((time.monotonic() - self._chores_at) / step)
+        self._chores_at += turns * step
+        return nsmallest(turns, self.partitions.values(), key=attrgetter("tended_at")) if turns else []
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
@@ -163,12 +169,13 @@ class KafkaEngine:
         flow.SKIPPED.inc(skipped)
         flow.FORWARDED.inc(sum(map(len, forwards.values())))
 
-    async def _chores(self, partition: Partition, arrivals: Arrivals, seconds: float) -> None:
+    async def _chores(self, partition: Partition, arrivals: Arrivals) -> None:
+        seconds, partition.tended_at = min(time.monotonic() - partition.tended_at, 10), time.monotonic()
         # Or the expiry of a marker that follows the last event would look like lost input.
         if (position := arrivals.positions[partition.number]) > partition.next_input:
             await partition.commit({}, {}, {}, position)
         # With a backlog, a student who seems absent may have events waiting.
-        now, until = time.time(), time.monotonic() + CHORE_SECONDS / 2
+        now, until = time.time(), time.monotonic() + CHORE_SECONDS / 2 / len(self.partitions)
         while arrivals.caught_up and (batch := self.tracker.close_absent(partition.table, now)):
             await partition.commit(_outputs(batch, now), {}, batch.rows, partition.next_input)
             COMMITTED.add(batch)

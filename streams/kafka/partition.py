@@ -42,6 +42,7 @@ class Partition:
         self._writer = Writer(topics.settings, number)
         self.next_input = 0  # As committed.
         self.restored = 0.0  # The share of the changelog that has been read.
+        self.tended_at = time.monotonic()  # When its chores were last done.
 
     async def open(self) -> None:
         """Fence first: then the last owner's transaction is settled, and the changelog is still."""

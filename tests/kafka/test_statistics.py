@@ -48,7 +48,7 @@ def test_each_answer_is_counted_once_by_every_worker_through_moves_crashes_and_r
 
     async def track(engine, count, publish):
         """Each answer is a new student's, and so a problem of its own."""
-        monkeypatch.setattr(engine_module, "CHORE_SECONDS", 0 if publish else 10**6)
+        monkeypatch.setattr(engine_module, "CHORE_SECONDS", 1e-6 if publish else 10**6)
         arrivals = Arrivals(positions={number: each.next_input for number, each in engine.partitions.items()})
         for student in (f"{time.monotonic_ns()}-{n}" for n in range(count)):
             if (number := home(student, 3)) in engine.partitions:
