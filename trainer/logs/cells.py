@@ -21,6 +21,7 @@ _RIGHT = ("true", "t", "yes", "y", "correct", "right", "pass", "passed", "vrai",
 _WRONG = ("false", "f", "no", "n", "incorrect", "wrong", "fail", "failed", "faux", "falsch", "falso", "non", "nein")
 _WORDS = dict.fromkeys(_RIGHT, True) | dict.fromkeys(_WRONG, False)
 _ROUNDED = r"^\d[.,]\d+E\+\d\d$"
+_MOST_SPELLINGS = 10_000
 _UNDECODED = "\ufffd"
 
 
@@ -56,12 +57,26 @@ def _anywhere(rows: Spool, name: str, pattern: str) -> bool:
     return any(cells.str.contains(pattern).any() for cells in rows.column(name))
 
 
-def _by_spelling(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
+def _by_spelling(read: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.Series]:
     """For columns with few different cells: read each once."""
-    spellings = cells.drop_nulls().unique()
-    if spellings.is_empty():
-        return read(spellings).clear(len(cells))
-    return read(spellings).gather(cells.cast(pl.Enum(spellings)).to_physical())
+    known = pl.Enum([])
+    values = pl.Series()
+
+    def read_new(cells: pl.Series) -> pl.Series:
+        nonlocal known, values
+        if not cells.count():
+            return read(cells.clear()).clear(len(cells))
+        if len(values) > _MOST_SPELLINGS:
+            known, values = pl.Enum([]), pl.Series()
+        places = cells.cast(known, strict=False)
+        if places.null_count() > cells.null_count():
+            new = cells.filter(places.is_null()).drop_nulls().unique()
+            values = pl.concat([values, read(new)], rechunk=True) if len(values) else read(new)
+            known = pl.Enum(pl.concat([known.categories, new]))
+            places = cells.cast(known)
+        return values.gather(places.to_physical())
+
+    return read_new
 
 
 def _complain_of_id(cell: str) -> str:
@@ -104,11 +119,12 @@ def id_lists(rows: Spool, name: str, missing: tuple[str, ...] = (), separator: s
                     return [str(item).encode().decode() for item in load(cell)]
         return [part for part in map(str.strip, cell.split(separator)) if part]
 
+    @_by_spelling
     def read(spellings: pl.Series) -> pl.Series:
         return pl.Series([split(cell) for cell in clean(spellings)], dtype=pl.List(pl.String))
 
     return Parser(
-        lambda cells: _by_spelling(cells, read) if cells.dtype == pl.String else cells, _complain_of_id, missing
+        lambda cells: read(cells) if cells.dtype == pl.String else cells, _complain_of_id, missing
     )
 
 
@@ -159,6 +175,7 @@ def grades(source: Source, rows: Spool, name: str, pass_mark: float | None) -> P
     """Words, 0 and 1 or, with a pass mark, any score."""
     number = numbers(source, rows, name).parse
 
+    @_by_spelling
     def read(spellings: pl.Series) -> pl.Series:
         scores = number(spellings)
         by_score = (scores == 1).set(~scores.is_in([0.0, 1.0]), None) if pass_mark is None else scores >= pass_mark
@@ -174,7 +191,7 @@ def grades(source: Source, rows: Spool, name: str, pass_mark: float | None) -> P
         _stop_at_scores(source, rows, name, number, complain)
     elif pass_mark > 1 and _anywhere(rows, name, r"\d\s*%$"):
         raise source.error(f"{name}: a score such as 80% is 0.8, so give --pass-mark {pass_mark / 100:g}")
-    return Parser(lambda cells: _by_spelling(cells, read), complain, MISSING)
+    return Parser(read, complain, MISSING)
 
 
 def _stop_at_scores(
