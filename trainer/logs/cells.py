@@ -123,9 +123,7 @@ def id_lists(rows: Spool, name: str, missing: tuple[str, ...] = (), separator: s
     def read(spellings: pl.Series) -> pl.Series:
         return pl.Series([split(cell) for cell in clean(spellings)], dtype=pl.List(pl.String))
 
-    return Parser(
-        lambda cells: read(cells) if cells.dtype == pl.String else cells, _complain_of_id, missing
-    )
+    return Parser(lambda cells: read(cells) if cells.dtype == pl.String else cells, _complain_of_id, missing)
 
 
 def numbers(source: Source, rows: Spool, name: str, scale: float = 1, large: bool = False) -> Parser:
