@@ -8,6 +8,7 @@ import random
 import re
 import shutil
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -50,19 +51,25 @@ def large_state(bench, students):
         worker.start().wait_to_say("serving partitions", 600)
         to_kafka([answers(range(questions)), answers(rng.choices(range(questions), k=TIMED_EVENTS))], kafka)
         wait_until_drained(bench.cluster, kafka, 1800)
-        wait_until_idle(worker.process)
-        timed = answers(rng.choices(range(questions), k=TIMED_EVENTS))
-        cost = drain(worker.process, kafka, timed, lambda: wait_until_drained(bench.cluster, kafka, 1800))
+        costs = []
+        for cached in False, True:
+            wait_until_idle(worker.process)
+            timed = answers(rng.choices(range(questions), k=TIMED_EVENTS))
+            for path in worker.state.rglob("*.sst") if cached else ():
+                with suppress(FileNotFoundError):
+                    path.read_bytes()
+            costs.append(drain(worker.process, kafka, timed, lambda: wait_until_drained(bench.cluster, kafka, 1800)))
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.process.pid}/status").read_text())[1]) * 1024
     disk = sum(path.stat().st_size for path in worker.state.rglob("*.sst"))
     worker.kill()
     shutil.rmtree(worker.state)
     print(
-        f"{students:,} students, {questions:,} questions, {skills:,} skills: {cost.microseconds:.1f} µs of CPU an "
-        f"event, {peak / 1e9:.2f} GB of memory at most, {disk / 1e9:.1f} GB on disk",
+        f"{students:,} students, {questions:,} questions, {skills:,} skills: {costs[0].microseconds:.1f} µs of CPU an "
+        f"event, and {costs[1].microseconds:.1f} once its files have been read into the system's cache; "
+        f"{peak / 1e9:.2f} GB of memory at most, {disk / 1e9:.1f} GB on disk",
         flush=True,
     )
-    return cost
+    return costs
 
 
 def long_history(bench, pasts=(1_000, 100_000), timed=1_000):
@@ -98,7 +105,8 @@ def main():
     with Bench(students=500) as bench:
         long_history(bench)
         small, large = large_state(bench, students // 10), large_state(bench, students)
-    print(f"An event costs {large.microseconds / small.microseconds:.2f} times as much in the larger state.")
+    found, cached = (more.microseconds / less.microseconds for less, more in zip(small, large, strict=True))
+    print(f"An event costs {found:.2f} times as much in the larger state, and {cached:.2f} with its files cached.")
 
 
 if __name__ == "__main__":
