@@ -8,8 +8,6 @@ import typer
 from streams.commands._logs import Logs, takes_logs
 from streams.commands._options import ExistingModelsOption, existing_store
 
-_CHUNKS_A_BATCH = 4  # Nobody waits for one event, and a row that many events change is written once a batch.
-
 
 @takes_logs
 def replay(
@@ -32,7 +30,7 @@ def replay(
     gc.disable()  # Until the libraries are in: they make many objects, and no garbage.
     from mtlkt.records import Alert, Prediction
     from streams.embedded.engine import note_if_empty
-    from streams.embedded.replay import open_replay
+    from streams.embedded.replay import in_batches, open_replay
     from trainer.logs import write_records
 
     logs.require_distinct(out, alerts)
@@ -42,8 +40,7 @@ def replay(
         write_alerts = stack.enter_context(write_records(alerts, Alert)) if alerts else lambda _: None
         log = stack.enter_context(logs.open("Replaying"))
         write_predictions = stack.enter_context(log.in_input_order(write_predictions))
-        chunks = iter(log)
-        batches = iter(lambda: list(chain.from_iterable(islice(chunks, _CHUNKS_A_BATCH))), [])
+        batches = in_batches(log)
         first = list(islice(batches, 1))  # A log that cannot be read must not begin a state.
         run = stack.enter_context(open_replay(store, state))
         note_if_empty(store)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from mtlkt.events import Event
@@ -15,7 +15,18 @@ from streams.embedded.state import Said, State
 from streams.engine import Answers
 from streams.identity import Identity
 from streams.log_records import decode_log_record
+from trainer.logs import Log
 from trainer.store import ModelStore
+
+_CHUNKS_A_BATCH = 4
+_LARGE_LOG_ROWS = 1_000_000
+
+
+def in_batches(log: Log) -> Iterator[list[Event]]:
+    """A row that many events change is written once a batch, so batches are large, unless the log needs the memory."""
+    chunks = iter(log)
+    for first in chunks:
+        yield list(chain(first, *islice(chunks, _CHUNKS_A_BATCH - 1 if log.rows <= _LARGE_LOG_ROWS else 0)))
 
 
 class _KeptState:

@@ -17,7 +17,7 @@ from streams.rocks import RocksTable, using_little_memory
 if TYPE_CHECKING:
     from mtlkt.tracker import Batch
 
-MEMORY_BYTES = 160 << 20  # With torch and a large log beside it, a replay stays under 2 GB.
+MEMORY_BYTES = 128 << 20  # With torch and a large log beside it, a replay stays under 2 GB.
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_many = msgspec.msgpack.Decoder(list[Prediction]).decode

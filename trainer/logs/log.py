@@ -47,6 +47,7 @@ class Log:
         self._progress = progress or (lambda *_: None)
         self._restorer: Restorer | None = None
         self.summary = Summary()
+        self.rows = 0  # Known from the first list on.
 
     def __iter__(self) -> Iterator[list[Event]]:
         self.summary = Summary()
@@ -58,7 +59,7 @@ class Log:
             if self._needs_sorting(spooled):
                 sample = sample_times(frame for spool in spooled for frame in spool.only(LINE, "timestamp"))
                 frames = in_time_order(frames, sample)
-            done, total = 0, sum(spool.rows for spool in spooled)
+            done, self.rows = 0, sum(spool.rows for spool in spooled)
             for events, rows in checked_events(frames, self._refuse_row):
                 if wire.skills:
                     wire.tag(events)
@@ -67,7 +68,7 @@ class Log:
                     self._restorer.expect(rows[POSITION])
                 self.summary.add(rows)
                 yield events
-                self._progress("events", done := done + len(events), total)
+                self._progress("events", done := done + len(events), self.rows)
             self.summary.settle()
 
     @contextmanager
