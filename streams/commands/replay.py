@@ -27,7 +27,6 @@ def replay(
     """Run a log through the embedded engine: one prediction for each event, in the log's order."""
     import gc
 
-    gc.disable()  # Until the libraries are in: they make many objects, and no garbage.
     from mtlkt.records import Alert, Prediction
     from streams.embedded.engine import note_if_empty
     from streams.embedded.replay import in_batches, open_replay
@@ -42,6 +41,7 @@ def replay(
         write_predictions = stack.enter_context(log.in_input_order(write_predictions))
         batches = in_batches(log)
         first = list(islice(batches, 1))  # A log that cannot be read must not begin a state.
+        gc.disable()  # Importing torch makes many objects, and no garbage.
         run = stack.enter_context(open_replay(store, state))
         note_if_empty(store)
         gc.freeze()  # Or each full collection walks all that the libraries made on import.
