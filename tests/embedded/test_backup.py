@@ -161,7 +161,8 @@ def test_a_store_that_is_empty_is_pointed_out(old, tmp_path, monkeypatch, capsys
     mtlkt("backup", "one.zip", "--state", old)
     (tmp_path / "typo").mkdir()
     mtlkt(*command.split(), "--models", "typo")
-    assert "--models, erased students may be back" in capsys.readouterr().err
+    warning = "typo has no model in use. If it is not the service's --models, erased students may be back"
+    assert warning in capsys.readouterr().err
 
 
 def test_nothing_is_written_over_a_state_or_another_file(old, tmp_path):
