@@ -4,6 +4,8 @@ import numpy as np
 
 from mtlkt.jit import kernel, part
 
+MIXER = np.uint64(0x9E3779B97F4A7C15)
+
 
 class Index:
     """Gives each new hash the next slot, from 0."""
@@ -55,7 +57,7 @@ def number(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def combine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """A hash of each pair of hashes."""
-    return first * np.uint64(0x9E3779B97F4A7C15) ^ second
+    return first * MIXER ^ second
 
 
 def _plain(hashes: np.ndarray) -> np.ndarray:

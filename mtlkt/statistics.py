@@ -12,6 +12,7 @@ from mtlkt import keys
 from mtlkt.errors import BadModel
 from mtlkt.fold.layout import EVERYTHING, SUMS
 from mtlkt.index import Index
+from mtlkt.shares import Shares
 
 SEED_FORMAT = 1
 WIDTH = SUMS.itemsize // 8
@@ -62,6 +63,7 @@ class Statistics:
         self.sums = np.zeros((64, WIDTH))
         slots = self.slots(self.seed.hashes)
         self.sums[slots] = self.seed.sums
+        self.shares = Shares()  # They go by slot, so they end with the numbering.
 
     def slots(self, hashes: np.ndarray) -> np.ndarray:
         """Rows of `sums`. An id never seen before gets an empty one."""

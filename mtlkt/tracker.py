@@ -20,7 +20,7 @@ from mtlkt.reads.query import Source
 from mtlkt.reads.students import StudentQuery
 from mtlkt.records import RISKS, Alert, Prediction
 from mtlkt.rules import EpisodeRules
-from mtlkt.state import absence, at_risk, bank, classes, erasure, repeats
+from mtlkt.state import absence, at_risk, bank, classes, erasure, repeats, sums
 from mtlkt.state.workspace import Workspace
 from mtlkt.statistics import Seed, Statistics
 from mtlkt.table import MemoryTable, Rows, Table
@@ -126,9 +126,12 @@ class Tracker(Reads):
         rows = space.changes()
         for index in absence.moved_timers, at_risk.moved, classes.joined:
             rows |= index(space, events)
-        rows |= pages | bank.learnt(space.columns, events, table)
+        share = self.statistics.shares.of(table, len(self.statistics.sums))
+        own_sums, names = sums.grown(space, share)
+        for more in pages, own_sums, names, bank.learnt(space, events, share):
+            rows |= more
         predictions = _predictions(events, folded, chances, risks, self.model.name)
-        return Batch(events, predictions, alerts, rows, observed=observed, changed_sums=space.changed_sums)
+        return Batch(events, predictions, alerts, rows, observed=observed, changed_sums=list(own_sums))
 
     def close_absent(self, table: Table, now: float, until: float | None = None) -> Batch | None:
         """Close some of the episodes that students have left. Commit and call again, until there is nothing.

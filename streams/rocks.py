@@ -4,7 +4,9 @@ import ctypes
 import resource
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +32,8 @@ Changes = Mapping[bytes, bytes | None] | Iterable[tuple[bytes, bytes | None]]  #
 _MAIN = "default"
 _MEMORY_BYTES = 256 << 20  # For the cache, and again for write buffers.
 _CACHE, _WRITE_BUFFERS = Cache(_MEMORY_BYTES), WriteBufferManager(_MEMORY_BYTES, False)
+_MOST_READERS, _KEYS_A_READER = 8, 256  # Fewer keys would not repay waking a thread.
+_READERS = ThreadPoolExecutor(_MOST_READERS, "reader")
 
 
 class StorageError(MtlktError):
@@ -52,8 +56,16 @@ class Family:
         self._rows: Any = rows
 
     def get(self, keys: list[bytes]) -> list[bytes | None]:
+        """RocksDB waits for each block before it asks for the next, so many keys are shared out among threads."""
+        readers = min(len(keys) // _KEYS_A_READER, _MOST_READERS)
         with _explained("read", self.folder):
-            return self._rows.get(keys)
+            if readers < 2:
+                return self._rows.get(keys)
+            ordered, size = sorted(keys), -(-len(keys) // readers)  # A block's keys go to one thread.
+            parts = [_READERS.submit(self._rows.get, ordered[at : at + size]) for at in range(0, len(keys), size)]
+            wait(parts)  # All of them, even if one fails: a database cannot be closed under a reader.
+            found = dict(zip(ordered, chain.from_iterable(part.result() for part in parts), strict=True))
+        return list(map(found.__getitem__, keys))
 
     def scan(self, start: bytes = b"", stop: bytes | None = None) -> Iterator[tuple[bytes, bytes]]:
         """The rows with `start <= key < stop`, in order, as they were when the scan began."""
@@ -220,6 +232,8 @@ def _options(compression: DBCompressionType) -> Options:
     options = Options(raw_mode=True)
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_manager(_WRITE_BUFFERS)
+    options.set_memtable_prefix_bloom_ratio(0.02)  # Few of the keys that are asked for were written lately.
+    options.set_memtable_whole_key_filtering(True)
     options.set_compression_type(compression)
     options.create_missing_column_families(True)
     options.set_atomic_flush(True)

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from mtlkt import keys
-from mtlkt.columns import ANSWER, Columns
+from mtlkt.columns import ANSWER
 from mtlkt.events import Event
-from mtlkt.index import number
+from mtlkt.index import MIXER, number
 from mtlkt.jit import Record, kernel, part
-from mtlkt.state.packing import as_bytes
-from mtlkt.table import Rows, Table
+from mtlkt.state.packing import as_bytes, hash_keys
+from mtlkt.state.workspace import Workspace
+from mtlkt.table import Rows
 
 COMMON = 3  # Students.
 ANSWER_CHARACTERS = 200
@@ -33,7 +34,6 @@ QUESTION = np.dtype(
     ]
 )
 _NEW = bytes(QUESTION.itemsize)
-_KEY = np.dtype([("table", "S1"), ("hash", "<u8")])
 _CHANGED, _RETAGGED = 1, 2
 
 
@@ -49,26 +49,29 @@ def skills_of(entry: np.void) -> list[int]:
     return [skill for skill in entry["skills"].tolist() if skill]
 
 
-def learnt(columns: Columns, events: Sequence[Event], table: Table) -> Rows:
-    """The rows that these events change. Most change none."""
-    slots, firsts = number(columns.rows["question"])
-    questions = np.empty(len(firsts), _KEY)
-    questions["table"], questions["hash"] = keys.QUESTIONS, columns.rows["question"][firsts]
-    question_keys = as_bytes(questions)
-    stored = table.get(question_keys)
-    entries = np.frombuffer(bytearray().join([row or _NEW for row in stored]), QUESTION)
+def learnt(space: Workspace, events: Sequence[Event], share: np.ndarray) -> Rows:
+    """The rows that these events change. Most change none, and the table is not asked about those."""
+    columns, telling = space.columns, np.empty(len(events), np.int64)
+    places = telling[: _find_telling(columns.rows, columns.skills, space.desk.slots, share, telling)]
+    if not len(places):
+        return {}
+    questions = columns.rows["question"][places]
+    slots, firsts = number(questions)
+    question_keys = hash_keys(keys.QUESTIONS, questions[firsts])
+    stored = b"".join([row or _NEW for row in space.table.get(question_keys)])
+    old, entries = np.frombuffer(stored, QUESTION), np.frombuffer(bytearray(stored), QUESTION)
     changes, made_common = np.zeros(len(entries), np.uint8), np.zeros(len(events), bool)
-    _learn(columns.rows, columns.skills, columns.skill_at, slots, entries, changes, made_common)
+    _learn(columns.rows, columns.skills, columns.skill_at, places, slots, entries, changes, made_common)
     changed = changes.nonzero()[0]
     if not len(changed):
         return {}
 
     packed = as_bytes(entries.view(np.uint8).reshape(len(entries), -1)[changed])
     rows: Rows = dict(zip([question_keys[slot] for slot in changed.tolist()], packed, strict=True))
-    for slot in (changes & _RETAGGED).nonzero()[0].tolist():
-        before = skills_of(np.frombuffer(stored[slot] or _NEW, QUESTION)[0])
-        for skills, row in ((before, None), (skills_of(entries[slot]), b"\1")):
-            for skill in skills:
+    retagged = (changes & _RETAGGED).nonzero()[0]
+    for slot, *lists in zip(retagged.tolist(), *(e["skills"][retagged].tolist() for e in (old, entries)), strict=True):
+        for skills, row in zip(lists, (None, b"\1"), strict=True):
+            for skill in filter(None, skills):
                 rows[keys.LINKS + keys.packed(skill) + question_keys[slot][-8:]] = row
     for place in made_common.nonzero()[0].tolist():
         question, answer = columns.rows[["question", "answer"]][place].item()
@@ -79,28 +82,51 @@ def learnt(columns: Columns, events: Sequence[Event], table: Table) -> Rows:
 
 
 @kernel
+def _find_telling(events: np.ndarray, skills: np.ndarray, slots: np.ndarray, share: np.ndarray, out: np.ndarray) -> int:
+    """An event tells nothing if it tags its question as the one before did, and has no wrong answer to count."""
+    count = 0
+    for i in range(len(events)):
+        event, slot = events[i], slots[i].question
+        tags = event.template
+        for j in range(slots[i].first_skill, slots[i].end_skill):
+            tags = tags * MIXER ^ skills[j]
+        tags |= np.uint64(1)  # Zero is for a question that has not been seen.
+        if event.question and (slot >= len(share) or share[slot].tags != tags or _has_wrong_answer(event)):
+            out[count] = i
+            count += 1
+        if slot < len(share):
+            share[slot].tags = tags
+    return count
+
+
+@part
+def _has_wrong_answer(event: Record) -> bool:
+    return event.action == ANSWER and event.answer != 0 and not event.correct
+
+
+@kernel
 def _learn(
     events: np.ndarray,
     skills: np.ndarray,
     skill_at: np.ndarray,
+    places: np.ndarray,
     slots: np.ndarray,
     entries: np.ndarray,
     changes: np.ndarray,
     made_common: np.ndarray,
 ) -> None:
-    for i in range(len(events)):
-        event, entry = events[i], entries[slots[i]]
-        if not event.question:
-            continue
+    for n in range(len(places)):
+        i, slot = places[n], slots[n]
+        event, entry = events[i], entries[slot]
         if not entry.known or (event.template and event.template != entry.template):
             entry.known, entry.template = 1, event.template
-            changes[slots[i]] |= _CHANGED
+            changes[slot] |= _CHANGED
         for j in range(_SKILLS if event.skill_count else 0):
             skill = skills[skill_at[i] + j] if j < event.skill_count else np.uint64(0)
-            changes[slots[i]] |= _RETAGGED * (entry.skills[j] != skill)
+            changes[slot] |= _RETAGGED * (entry.skills[j] != skill)
             entry.skills[j] = skill
-        if event.action == ANSWER and event.answer and not event.correct:
-            changes[slots[i]] |= _CHANGED
+        if _has_wrong_answer(event):
+            changes[slot] |= _CHANGED
             made_common[i] = _count(entry, np.uint32(event.answer), np.uint16(event.student))
 
 

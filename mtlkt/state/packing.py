@@ -10,6 +10,7 @@ from mtlkt.jit import kernel, part
 
 LENGTH_BYTES = 4
 _ALIGNMENT = 16
+_HASH_KEY = np.dtype([("table", "S1"), ("hash", "<u8")])
 
 
 def blank_row(head_bytes: int, sections: int) -> bytes:
@@ -55,6 +56,13 @@ def as_bytes(records: np.ndarray) -> list[bytes]:
     """Each record, or each row of a matrix, on its own."""
     width = records.nbytes // len(records) if len(records) else 1
     return np.frombuffer(records.tobytes(), f"V{width}").tolist()
+
+
+def hash_keys(table: bytes, hashes: np.ndarray) -> list[bytes]:
+    """For each hash, its key after this first byte."""
+    records = np.empty(len(hashes), _HASH_KEY)
+    records["table"], records["hash"] = table, hashes
+    return as_bytes(records)
 
 
 @part

@@ -1,8 +1,5 @@
 """Loading the rows that a batch touches onto the fold's desk, and saving them from it."""
 
-from itertools import compress
-from operator import ne, not_
-
 import numpy as np
 
 from mtlkt import keys
@@ -13,13 +10,12 @@ from mtlkt.index import combine, number
 from mtlkt.state.episodes import unpack_episodes
 from mtlkt.state.packing import as_bytes, pack
 from mtlkt.state.students import Students
-from mtlkt.statistics import EVERYTHING_HASH, WIDTH, Statistics
+from mtlkt.statistics import EVERYTHING_HASH, Statistics
 from mtlkt.table import Rows, Table
 
 _STUDENT_KEY = np.dtype([("table", "S1"), ("student", "<u8"), ("student_rest", "<u8")])
 _PART_KEY = np.dtype([("student", _STUDENT_KEY), ("part", "S1"), ("hash", "<u8")])
-_SUMS_KEY = np.dtype([("table", "S1"), ("hash", "<u8")])
-_NEW_PAIR, _NEW_SUMS = bytes(SKILL.itemsize), bytes(SUMS.itemsize)
+_NEW_PAIR = bytes(SKILL.itemsize)
 
 
 class Workspace:
@@ -73,7 +69,6 @@ class Workspace:
         rows.update(zip(self.episode_keys, pack(*self._episodes), strict=True))
         for closed in (desk.episodes["status"] == 0).nonzero()[0]:
             rows[self.episode_keys[closed]] = None
-        self._add_own_sums(rows)
         return rows
 
     def _parts(self, owners: np.ndarray, part: bytes, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[bytes]]:
@@ -92,24 +87,5 @@ class Workspace:
             slots[name] = found[i * size : (i + 1) * size]
         skill_slots["sums"] = found[len(names) * size : -1]
         firsts = number(hashes)[1]
-        self._touched = found[firsts[hashes[firsts] != 0]]
-        self._sums_before = self.statistics.sums.take(self._touched, axis=0)
-        self.changed_sums: list[bytes] = []  # Their keys, after `changes`.
-
-    def _add_own_sums(self, rows: Rows) -> None:
-        """The table's own share of the totals grows by what the fold added to them."""
-        hashes = self.statistics.index.hashes[self._touched]
-        sums_keys = np.empty(len(hashes), _SUMS_KEY)
-        sums_keys["table"], sums_keys["hash"] = keys.SUMS, hashes
-        key_list = as_bytes(sums_keys)
-        stored = self.table.get(key_list)
-        own = self.statistics.sums.take(self._touched, axis=0)
-        own -= self._sums_before
-        own += np.frombuffer(b"".join([row or _NEW_SUMS for row in stored])).reshape(-1, WIDTH)
-        summed = as_bytes(own)
-        written = list(map(ne, summed, stored))
-        self.changed_sums = list(compress(key_list, written))
-        rows.update(zip(self.changed_sums, compress(summed, written), strict=True))
-        for hashed in compress(hashes.tolist(), map(not_, stored)):
-            if name := self.columns.names.get(hashed):
-                rows[keys.name_key(hashed)] = bytes([name[0]]) + name[1].encode()
+        self.touched_sums = found[firsts[hashes[firsts] != 0]]  # Their slots.
+        self.sums_before = self.statistics.sums.take(self.touched_sums, axis=0)

@@ -54,6 +54,7 @@ class SharedStatistics:
 
     def disown(self, number: int, table: Table) -> None:
         del self._unpublished[number]
+        self._totals.shares.forget(table)
         self._exchange(number, table, sign=-1)
 
     def changed(self, number: int, sums_keys: Iterable[bytes]) -> None:

@@ -1,0 +1,34 @@
+"""A table's own share of the difficulty sums, and the names of their ids."""
+
+from operator import not_
+
+import numpy as np
+
+from mtlkt import keys
+from mtlkt.fold.layout import NOTHING, SUMS
+from mtlkt.state.packing import as_bytes, hash_keys
+from mtlkt.state.workspace import Workspace
+from mtlkt.statistics import WIDTH
+from mtlkt.table import Rows
+
+_NEW = bytes(SUMS.itemsize)
+
+
+def grown(space: Workspace, share: np.ndarray) -> tuple[Rows, Rows]:
+    """The rows of sums that the fold has added to, and the names of the ids that are new to the table."""
+    totals, touched = space.statistics, space.touched_sums
+    hashes, places = totals.index.hashes[touched], np.where(touched < len(share), touched, NOTHING)
+    before, is_new = share["sums"][places], np.zeros(len(touched), bool)
+    if len(unknown := (~share["has_sums"][places]).nonzero()[0]):
+        stored = space.table.get(hash_keys(keys.SUMS, hashes[unknown]))
+        before[unknown] = np.frombuffer(b"".join([row or _NEW for row in stored])).reshape(-1, WIDTH)
+        is_new[unknown] = list(map(not_, stored))
+    own = totals.sums.take(touched, axis=0)
+    own -= space.sums_before
+    own += before
+    share["sums"][places], share["has_sums"][places] = own, places != NOTHING
+
+    changed = (own != before).any(axis=1) | is_new
+    rows: Rows = dict(zip(hash_keys(keys.SUMS, hashes[changed]), as_bytes(own[changed]), strict=True))
+    named = ((hashed, space.columns.names.get(hashed)) for hashed in hashes[is_new].tolist())
+    return rows, {keys.name_key(hashed): bytes([name[0]]) + name[1].encode() for hashed, name in named if name}
