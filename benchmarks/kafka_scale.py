@@ -35,14 +35,14 @@ def answer(rng, student, question, skills, when):
 class Sized:
     """A worker whose state has a question for every 5 students, and a skill for every 200."""
 
-    def __init__(self, bench, students):
+    def __init__(self, bench, students, partitions):
         self.students, self.questions, self.skills = students, students // 5, students // 200
-        self._bench, self._rng, self._kafka = bench, random.Random(bench.seed), bench.new_topics(PARTITIONS)
+        self._bench, self._rng, self._kafka = bench, random.Random(bench.seed), bench.new_topics(partitions)
         self._worker, self._turns = bench.new_worker(self._kafka, bench.models), []
         self._ids = []  # Of each partition's students.
         with step(f"Writing {students:,} students"):
             self._worker.state.mkdir()
-            for number, (ids, rows) in enumerate(clones(bench.load, students, PARTITIONS)):
+            for number, (ids, rows) in enumerate(clones(bench.load, students, partitions)):
                 self._ids.append(ids)
                 with RocksTable(self._worker.state / str(number), durable=False) as table:
                     for chunk in in_chunks(rows):
@@ -87,9 +87,9 @@ class Sized:
         return psutil.Process(self.process.pid).io_counters().read_bytes
 
 
-def large_state(bench, students, turns):
+def large_state(bench, students, partitions, turns):
     """The two sizes take turns, so that both meet the same changes in the machine's speed."""
-    sizes = Sized(bench, students), Sized(bench, students // 10)
+    sizes = Sized(bench, students, partitions), Sized(bench, students // 10, partitions)
     with step("Timing"):
         wait_until_idle(*(size.process for size in sizes))
         for size in sizes:
@@ -130,11 +130,12 @@ def long_history(bench, pasts=(1_000, 100_000), timed=1_000):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.kafka_scale", description=__doc__)
     parser.add_argument("--students", type=int, default=1_000_000)
+    parser.add_argument("--partitions", type=int, default=PARTITIONS)
     parser.add_argument("--turns", type=int, default=10, help=f"each of {TURN_EVENTS:,} events")
     options = parser.parse_args()
     with Bench(students=500) as bench:
         long_history(bench)
-        large_state(bench, options.students, options.turns)
+        large_state(bench, options.students, options.partitions, options.turns)
 
 
 if __name__ == "__main__":

@@ -91,13 +91,26 @@ class RocksTable(Family):
 
     With `durable`, a write has reached the disk when it returns. Without, there is no write-ahead log: a crash loses
     the latest writes, each one whole and in all families together.
+
+    When the shared write buffers are full, RocksDB flushes whichever table is written next, however little it holds.
+    So one that is written a little and often should have `own_buffer_bytes`.
     """
 
-    def __init__(self, folder: Path, *, durable: bool, families: Sequence[str] = (), read_only: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        durable: bool,
+        families: Sequence[str] = (),
+        read_only: bool = False,
+        own_buffer_bytes: int = 0,
+    ) -> None:
         _allow_many_open_files()
         access = AccessType.read_only(False) if read_only else AccessType.read_write()
-        options = _options(DBCompressionType.none())  # Packed state is rewritten often and shrinks little.
-        others = {name: _options(DBCompressionType.lz4()) for name in families}
+        buffers = WriteBufferManager(own_buffer_bytes, False) if own_buffer_bytes else _WRITE_BUFFERS
+        # Packed state is rewritten often and shrinks little. A block of this size mostly holds a whole student.
+        options = _options(DBCompressionType.none(), buffers, block_bytes=16 << 10)
+        others = {name: _options(DBCompressionType.lz4(), buffers, block_bytes=4 << 10) for name in families}
         # Once it is open, RocksDB holds every table file itself and has read the write-ahead logs.
         with _explained("open", folder), frozen(folder) if read_only else nullcontext(folder) as path:
             super().__init__(folder, Rdict(str(path), options, {_MAIN: options, **others}, access))
@@ -223,18 +236,20 @@ def _inode(path: Path) -> int | None:
         return None
 
 
-def _options(compression: DBCompressionType) -> Options:
+def _options(compression: DBCompressionType, buffers: WriteBufferManager, block_bytes: int) -> Options:
     blocks = BlockBasedOptions()
+    blocks.set_block_size(block_bytes)
     blocks.set_block_cache(_CACHE)
     blocks.set_bloom_filter(10, False)
     blocks.set_cache_index_and_filter_blocks(True)  # Or they grow with the data, outside any budget.
     blocks.set_pin_l0_filter_and_index_blocks_in_cache(True)
     options = Options(raw_mode=True)
     options.set_block_based_table_factory(blocks)
-    options.set_write_buffer_manager(_WRITE_BUFFERS)
+    options.set_write_buffer_manager(buffers)
     options.set_memtable_prefix_bloom_ratio(0.02)  # Few of the keys that are asked for were written lately.
     options.set_memtable_whole_key_filtering(True)
     options.set_compression_type(compression)
+    options.set_max_bytes_for_level_multiplier(4)  # With 10, compacting a large state writes a quarter more.
     options.create_missing_column_families(True)
     options.set_atomic_flush(True)
     options.set_max_total_wal_size(256 << 20)  # What a restart or a snapshot may have to read.

@@ -49,10 +49,10 @@ def skills_of(entry: np.void) -> list[int]:
     return [skill for skill in entry["skills"].tolist() if skill]
 
 
-def learnt(space: Workspace, events: Sequence[Event], share: np.ndarray) -> Rows:
-    """The rows that these events change. Most change none, and the table is not asked about those."""
+def learnt(space: Workspace, events: Sequence[Event], tags: np.ndarray) -> Rows:
+    """The rows that these events change. Most change none, and with its `Share.tags` the table is not even asked."""
     columns, telling = space.columns, np.empty(len(events), np.int64)
-    places = telling[: _find_telling(columns.rows, columns.skills, space.desk.slots, share, telling)]
+    places = telling[: _find_telling(columns.rows, columns.skills, space.desk.slots, tags, telling)]
     if not len(places):
         return {}
     questions = columns.rows["question"][places]
@@ -82,7 +82,7 @@ def learnt(space: Workspace, events: Sequence[Event], share: np.ndarray) -> Rows
 
 
 @kernel
-def _find_telling(events: np.ndarray, skills: np.ndarray, slots: np.ndarray, share: np.ndarray, out: np.ndarray) -> int:
+def _find_telling(events: np.ndarray, skills: np.ndarray, slots: np.ndarray, held: np.ndarray, out: np.ndarray) -> int:
     """An event tells nothing if it tags its question as the one before did, and has no wrong answer to count."""
     count = 0
     for i in range(len(events)):
@@ -91,11 +91,11 @@ def _find_telling(events: np.ndarray, skills: np.ndarray, slots: np.ndarray, sha
         for j in range(slots[i].first_skill, slots[i].end_skill):
             tags = tags * MIXER ^ skills[j]
         tags |= np.uint64(1)  # Zero is for a question that has not been seen.
-        if event.question and (slot >= len(share) or share[slot].tags != tags or _has_wrong_answer(event)):
+        if event.question and (slot >= len(held) or held[slot] != tags or _has_wrong_answer(event)):
             out[count] = i
             count += 1
-        if slot < len(share):
-            share[slot].tags = tags
+        if slot < len(held):
+            held[slot] = tags
     return count
 
 

@@ -14,19 +14,22 @@ from mtlkt.table import Rows
 _NEW = bytes(SUMS.itemsize)
 
 
-def grown(space: Workspace, share: np.ndarray) -> tuple[Rows, Rows]:
-    """The rows of sums that the fold has added to, and the names of the ids that are new to the table."""
+def grown(space: Workspace, held: np.ndarray) -> tuple[Rows, Rows]:
+    """The rows of sums that the fold has added to, and the names of the ids that are new to the table.
+
+    `held` is the table's `Share.sums`. Its first place, which no id has, stands in for the slots past its end.
+    """
     totals, touched = space.statistics, space.touched_sums
-    hashes, places = totals.index.hashes[touched], np.where(touched < len(share), touched, NOTHING)
-    before, is_new = share["sums"][places], np.zeros(len(touched), bool)
-    if len(unknown := (~share["has_sums"][places]).nonzero()[0]):
+    hashes, places = totals.index.hashes[touched], np.where(touched < len(held), touched, NOTHING)
+    before, is_new = held["row"][places], np.zeros(len(touched), bool)
+    if len(unknown := (~held["known"][places]).nonzero()[0]):
         stored = space.table.get(hash_keys(keys.SUMS, hashes[unknown]))
         before[unknown] = np.frombuffer(b"".join([row or _NEW for row in stored])).reshape(-1, WIDTH)
         is_new[unknown] = list(map(not_, stored))
     own = totals.sums.take(touched, axis=0)
     own -= space.sums_before
     own += before
-    share["sums"][places], share["has_sums"][places] = own, places != NOTHING
+    held["row"][places], held["known"][places] = own, places != NOTHING
 
     changed = (own != before).any(axis=1) | is_new
     rows: Rows = dict(zip(hash_keys(keys.SUMS, hashes[changed]), as_bytes(own[changed]), strict=True))

@@ -24,6 +24,7 @@ from streams.rocks import RocksTable
 # Every worker reads all that is published, so the partitions share a budget. It gives way to the limit on waiting.
 ROWS_A_SECOND = 4_000
 LONGEST_WAIT_SECONDS = 30
+_BUFFER_BYTES = 48 << 20
 _CHUNK = 20_000
 _AT_ONCE = 500  # A read may be waiting.
 _POSITION = b"p"  # Like each row of the copy, it follows its partition's number.
@@ -32,7 +33,7 @@ _POSITION = b"p"  # Like each row of the copy, it follows its partition's number
 class SharedStatistics:
     def __init__(self, topics: Topics, folder: Path, tracker: Tracker) -> None:
         self._topics, self._totals = topics, tracker.statistics
-        self._copy = RocksTable(folder, durable=False)
+        self._copy = RocksTable(folder, durable=False, own_buffer_bytes=_BUFFER_BYTES)
         self._unpublished: dict[int, dict[bytes, None]] = {}  # For each of our partitions; the longest waiting first.
         self.caught_up = asyncio.Event()
         self.heard_at = time.time()  # When Kafka last answered, for every partition.

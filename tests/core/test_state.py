@@ -5,11 +5,13 @@ from math import exp, pi, sqrt
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
 from mtlkt import PRIOR, BadModel, Seed, Tracker, keys
 from mtlkt.fold.layout import SUMS
 from mtlkt.keys import Kind, hash_id
+from mtlkt.shares import Shares
 from mtlkt.table import MemoryTable
 from tests.core.logs import cut, event, messy_log, numbers, run
 
@@ -88,9 +90,10 @@ def test_a_damaged_seed_is_refused(fitted):
 
 
 class CountingTable(MemoryTable):
-    read = 0
+    read, asked = 0, ()
 
     def get(self, wanted):
+        self.asked = [*self.asked[-100:], *wanted]
         rows = super().get(wanted)
         self.read += sum(len(row or b"") for row in rows)
         return rows
@@ -125,3 +128,54 @@ def test_a_table_in_memory_scans_in_order_between_writes(monkeypatch, few):
         expected = {key: row for key, row in (expected | rows).items() if row is not None}
         if draw.random() < 0.5:
             assert list(table.scan(b"10", b"30")) == sorted(row for row in expected.items() if b"10" <= row[0] < b"30")
+
+
+def shared_out(log, count):
+    """The rows of so many tables, after one tracker has taken them in turns."""
+    tracker, tables = Tracker(), [MemoryTable() for _ in range(count)]
+    for batch in cut(log, 4):
+        for number, table in enumerate(tables):
+            table.write(tracker.process([e for e in batch if int(e.student_id[1:]) % count == number], table, 0).rows)
+    return [table.rows for table in tables]
+
+
+@pytest.mark.parametrize("slots", [30, 10_000])
+def test_what_is_kept_in_memory_of_the_question_bank_changes_no_row(monkeypatch, slots):
+    chance = random.Random(5)
+    log = [  # Questions change their skills and templates, and change them back.
+        replace(each, skill_ids=each.skill_ids[::-1][:2], template_id=chance.choice([None, "t9"]))
+        if chance.random() < 0.2
+        else each
+        for each in messy_log(5, size=2000, students=9, questions=40)
+    ]
+
+    def rows(slots):
+        monkeypatch.setattr("mtlkt.shares.SUMS_BYTES", 3 * slots * SUMS.itemsize)
+        monkeypatch.setattr("mtlkt.shares.TAGS_BYTES", 3 * slots * 8)
+        return shared_out(log, 3)
+
+    assert rows(slots) == rows(0)
+
+
+def test_a_question_that_a_table_has_met_is_not_read_again_unless_the_event_tells_of_it():
+    tracker, table = Tracker(), CountingTable()
+
+    def tables_read(**fields):
+        table.asked = []
+        table.write(tracker.process([event(question_id="q", correct=False, **fields)], table, 0).rows)
+        return {key[:1] for key in table.asked} - {keys.STUDENTS}
+
+    assert tables_read(skill_ids=["k"]) == {keys.SUMS, keys.QUESTIONS}
+    assert tables_read(skill_ids=["k"]) == set()
+    assert tables_read(skill_ids=["k"], answer="7") == {keys.QUESTIONS}
+    assert tables_read(skill_ids=["other"]) == {keys.SUMS, keys.QUESTIONS}
+
+
+def test_the_memory_for_the_question_bank_is_shared_out_among_the_tables(monkeypatch):
+    monkeypatch.setattr("mtlkt.shares.TAGS_BYTES", 800)
+    shares, first, second = Shares(), MemoryTable(), MemoryTable()
+    shares.of(first, 1000).tags[:] = np.arange(100)
+    assert shares.of(second, 1000).tags.tolist() == [0] * 50
+    assert shares.of(first, 1000).tags.tolist() == list(range(50))
+    shares.forget(second)
+    assert shares.of(first, 1000).tags.tolist() == list(range(50)) + [0] * 50

@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 
@@ -32,13 +33,17 @@ def test_a_scan_has_its_start_and_not_its_stop(tmp_path):
         assert table.get([b"c", b"bb"]) == [b"5", None]
 
 
-def test_a_damaged_block_is_an_error_and_not_the_end_of_a_scan(tmp_path):
-    with RocksTable(tmp_path, durable=False) as table:
-        table.write({b"%05d" % number: b"x" * 100 for number in range(5000)})
-    (file,) = tmp_path.glob("*.sst")
+def damage(folder):
+    (file,) = folder.glob("*.sst")
     with file.open("r+b") as content:
         content.seek(200_000)
         content.write(b"damage")
+
+
+def test_a_damaged_block_is_an_error_and_not_the_end_of_a_scan(tmp_path):
+    with RocksTable(tmp_path, durable=False) as table:
+        table.write({b"%05d" % number: b"x" * 100 for number in range(5000)})
+    damage(tmp_path)
     with RocksTable(tmp_path, durable=False) as table, pytest.raises(StorageError, match="checksum"):
         list(table.scan())
 
@@ -88,3 +93,15 @@ def test_a_snapshot_of_a_folder_with_a_lost_file_names_it(tmp_path):
     file.unlink()
     with pytest.raises(StorageError, match=f"cannot open {tmp_path}: .*{file}"):
         RocksTable.snapshot(tmp_path)
+
+
+def test_many_keys_come_back_in_the_order_asked_and_damage_among_them_is_an_error(tmp_path):
+    rows = {b"%05d" % number: b"%d" % number * 30 for number in range(0, 9000, 2)}
+    asked = [b"%05d" % number for number in random.Random(1).choices(range(9000), k=5001)]
+    with RocksTable(tmp_path, durable=False) as table:
+        table.write(rows)
+        assert table.get(asked) == list(map(rows.get, asked))
+    damage(tmp_path)
+    with RocksTable(tmp_path, durable=False) as table, pytest.raises(StorageError, match="checksum"):
+        table.get(asked)
+    RocksTable(tmp_path, durable=False).close()  # No reader still holds it.
