@@ -8,16 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from mtlkt.fold.layout import SUMS
+from mtlkt.jit import kernel
 from mtlkt.table import Table
 
-SUMS_BYTES, TAGS_BYTES = 224 << 20, 32 << 20  # For all the tables of a tracker.
-_OWN_SUMS = np.dtype([("row", "<f8", (SUMS.itemsize // 8,)), ("known", "?")], align=True)
+SUMS_BYTES, TAGS_BYTES = 320 << 20, 32 << 20  # For all the tables of a tracker: 12 tables of 200,000 questions.
+
+# Most sums are counts, and a table's own count for one question is small. An id with a larger one is not kept.
+_REAL_NAMES = "weight pull residual after_wrong_residual crowd slope slope_weight log_time log_time_squares"
+_REALS = np.array([SUMS.fields[name][1] // 8 for name in _REAL_NAMES.split()])  # type: ignore[index]
+_COUNTS = np.setdiff1d(np.arange(SUMS.itemsize // 8), _REALS)
+_OWN_SUMS = np.dtype([("reals", "f8", len(_REALS)), ("counts", "u2", len(_COUNTS)), ("known", "?")], align=True)
 
 
 class Share(NamedTuple):
     """Each array goes by the slots of the totals, as far as its memory does. Zeros mean that nothing is known."""
 
-    sums: np.ndarray  # The table's own.
+    sums: np.ndarray  # The table's own, for `recall_sums` and `keep_sums`.
     tags: np.ndarray  # A hash of the template and skills that the question's latest event named.
 
 
@@ -48,3 +54,33 @@ class Shares:
         new = np.zeros(size, old.dtype)
         new[: len(old)] = old[:size]
         return new
+
+
+@kernel
+def recall_sums(held: np.ndarray, slots: np.ndarray, sums: np.ndarray, unknown: np.ndarray) -> int:
+    """Fill in a row of `sums` for each slot that is known. List the places of the others, and return their number."""
+    count = 0
+    for i in range(len(slots)):
+        if slots[i] < len(held) and held[slots[i]].known:
+            entry = held[slots[i]]
+            for j in range(len(_REALS)):
+                sums[i, _REALS[j]] = entry.reals[j]
+            for j in range(len(_COUNTS)):
+                sums[i, _COUNTS[j]] = entry.counts[j]
+        else:
+            unknown[count] = i
+            count += 1
+    return count
+
+
+@kernel
+def keep_sums(held: np.ndarray, slots: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(slots)):
+        if slots[i] < len(held):
+            entry, is_exact = held[slots[i]], True
+            for j in range(len(_REALS)):
+                entry.reals[j] = sums[i, _REALS[j]]
+            for j in range(len(_COUNTS)):
+                entry.counts[j] = np.int64(sums[i, _COUNTS[j]])
+                is_exact &= entry.counts[j] == sums[i, _COUNTS[j]]
+            entry.known = is_exact

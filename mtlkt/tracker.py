@@ -127,8 +127,8 @@ class Tracker(Reads):
         for index in absence.moved_timers, at_risk.moved, classes.joined:
             rows |= index(space, events)
         share = self.statistics.shares.of(table, len(self.statistics.sums))
-        own_sums, names = sums.grown(space, share.sums)
-        for more in pages, own_sums, names, bank.learnt(space, events, share.tags):
+        own_sums, names = sums.grown(space, share)
+        for more in pages, own_sums, names, bank.learnt(space, events, share):
             rows |= more
         predictions = _predictions(events, folded, chances, risks, self.model.name)
         return Batch(events, predictions, alerts, rows, observed=observed, changed_sums=list(own_sums))

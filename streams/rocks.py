@@ -250,6 +250,7 @@ def _options(compression: DBCompressionType, buffers: WriteBufferManager, block_
     options.set_memtable_whole_key_filtering(True)
     options.set_compression_type(compression)
     options.set_max_bytes_for_level_multiplier(4)  # With 10, compacting a large state writes a quarter more.
+    options.set_level_zero_file_num_compaction_trigger(6)  # Many partitions make small files.
     options.create_missing_column_families(True)
     options.set_atomic_flush(True)
     options.set_max_total_wal_size(256 << 20)  # What a restart or a snapshot may have to read.

@@ -13,6 +13,7 @@ from mtlkt.columns import ANSWER
 from mtlkt.events import Event
 from mtlkt.index import MIXER, number
 from mtlkt.jit import Record, kernel, part
+from mtlkt.shares import Share
 from mtlkt.state.packing import as_bytes, hash_keys
 from mtlkt.state.workspace import Workspace
 from mtlkt.table import Rows
@@ -49,10 +50,10 @@ def skills_of(entry: np.void) -> list[int]:
     return [skill for skill in entry["skills"].tolist() if skill]
 
 
-def learnt(space: Workspace, events: Sequence[Event], tags: np.ndarray) -> Rows:
-    """The rows that these events change. Most change none, and with its `Share.tags` the table is not even asked."""
+def learnt(space: Workspace, events: Sequence[Event], share: Share) -> Rows:
+    """The rows that these events change. Most change none, and the table is not asked about those."""
     columns, telling = space.columns, np.empty(len(events), np.int64)
-    places = telling[: _find_telling(columns.rows, columns.skills, space.desk.slots, tags, telling)]
+    places = telling[: _find_telling(columns.rows, columns.skills, space.desk.slots, share.tags, telling)]
     if not len(places):
         return {}
     questions = columns.rows["question"][places]

@@ -5,7 +5,8 @@ from operator import not_
 import numpy as np
 
 from mtlkt import keys
-from mtlkt.fold.layout import NOTHING, SUMS
+from mtlkt.fold.layout import SUMS
+from mtlkt.shares import Share, keep_sums, recall_sums
 from mtlkt.state.packing import as_bytes, hash_keys
 from mtlkt.state.workspace import Workspace
 from mtlkt.statistics import WIDTH
@@ -14,22 +15,19 @@ from mtlkt.table import Rows
 _NEW = bytes(SUMS.itemsize)
 
 
-def grown(space: Workspace, held: np.ndarray) -> tuple[Rows, Rows]:
-    """The rows of sums that the fold has added to, and the names of the ids that are new to the table.
-
-    `held` is the table's `Share.sums`. Its first place, which no id has, stands in for the slots past its end.
-    """
+def grown(space: Workspace, share: Share) -> tuple[Rows, Rows]:
+    """The rows of sums that the fold has added to, and the names of the ids that are new to the table."""
     totals, touched = space.statistics, space.touched_sums
-    hashes, places = totals.index.hashes[touched], np.where(touched < len(held), touched, NOTHING)
-    before, is_new = held["row"][places], np.zeros(len(touched), bool)
-    if len(unknown := (~held["known"][places]).nonzero()[0]):
+    hashes, is_new = totals.index.hashes[touched], np.zeros(len(touched), bool)
+    before, places = np.empty((len(touched), WIDTH)), np.empty(len(touched), np.int64)
+    if len(unknown := places[: recall_sums(share.sums, touched, before, places)]):
         stored = space.table.get(hash_keys(keys.SUMS, hashes[unknown]))
         before[unknown] = np.frombuffer(b"".join([row or _NEW for row in stored])).reshape(-1, WIDTH)
         is_new[unknown] = list(map(not_, stored))
     own = totals.sums.take(touched, axis=0)
     own -= space.sums_before
     own += before
-    held["row"][places], held["known"][places] = own, places != NOTHING
+    keep_sums(share.sums, touched, own)
 
     changed = (own != before).any(axis=1) | is_new
     rows: Rows = dict(zip(hash_keys(keys.SUMS, hashes[changed]), as_bytes(own[changed]), strict=True))

@@ -150,7 +150,7 @@ def test_what_is_kept_in_memory_of_the_question_bank_changes_no_row(monkeypatch,
     ]
 
     def rows(slots):
-        monkeypatch.setattr("mtlkt.shares.SUMS_BYTES", 3 * slots * SUMS.itemsize)
+        monkeypatch.setattr("mtlkt.shares.SUMS_BYTES", 3 * slots * 128)
         monkeypatch.setattr("mtlkt.shares.TAGS_BYTES", 3 * slots * 8)
         return shared_out(log, 3)
 
@@ -169,6 +169,14 @@ def test_a_question_that_a_table_has_met_is_not_read_again_unless_the_event_tell
     assert tables_read(skill_ids=["k"]) == set()
     assert tables_read(skill_ids=["k"], answer="7") == {keys.QUESTIONS}
     assert tables_read(skill_ids=["other"]) == {keys.SUMS, keys.QUESTIONS}
+
+
+def test_a_count_goes_on_past_what_fits_in_memory():
+    tracker = Tracker()
+    for start in range(0, 70_000, 3500):
+        tracker.track_many(event(str(n % 50), skill_ids=["k"], correct=True) for n in range(start, start + 3500))
+    (row,) = tracker.table.get([keys.SUMS + keys.packed(hash_id(Kind.SKILL, "k"))])
+    assert np.frombuffer(row, SUMS)[["problems", "right"]].item() == (70_000, 70_000)
 
 
 def test_the_memory_for_the_question_bank_is_shared_out_among_the_tables(monkeypatch):
