@@ -34,12 +34,12 @@ def one_round(chaos, number):
     if number % 2 == 0:
         chaos.await_progress()
     chaos.kill(one, then=f"crash={COMMIT_STEPS[number % len(COMMIT_STEPS)]}")
-    chaos.kill(other, wipe=number % 4 == 1)
+    chaos.kill(other, wipe=number % 4 == 1, then="every-restore-is-long")
     chaos.cluster.start(node)
     chaos.await_crash(one)
-    chaos.kill(other, fail_over=number % 4 == 2)
+    chaos.kill(other, fail_over=number % 4 == 2, then="every-restore-is-long")
     chaos.cluster.wait_until_ready()
-    chaos.kill(one, then="freeze=before-commit" if number % 4 == 3 else None)
+    chaos.kill(one, fail_over=number % 4 == 0, then="freeze=before-commit" if number % 4 == 3 else None)
     if number % 4 == 3:
         chaos.await_freeze(one)
 

@@ -25,8 +25,9 @@ log = logging.getLogger(__name__)
 for library in ("faust", "mode"):
     logging.getLogger(library).setLevel(logging.ERROR)
 
-Epoch = tuple[int, int, int]
+Epoch = tuple[int, int, int, int]
 
+PATIENCE_SECONDS = 2.0  # A restore has the worker to itself for so long. Then the open partitions are served beside it.
 _SILENCE_SECONDS = 5
 _BATCH_BYTES = 16 << 20
 _MOST_REFUSALS = 3
@@ -94,7 +95,7 @@ class App(faust.App):
         self._in_hand: Batch | None = None
         self._came_round = time.monotonic()
         self._lease: tuple[Epoch | None, float] = None, 0.0  # Until when no other worker can have our partitions.
-        self._setbacks = self._refusals = 0
+        self._setbacks = self._refusals = self._late_restores = 0
         self._owned_in = -1  # The group's generation in which the open partitions were last known to be ours.
         self.agent(self.topic(settings.topic("actions"), schema=BatchSchema(), acks=False), name="track")(self._track)
         self.on_partitions_revoked.connect(self._finish_batch)
@@ -106,12 +107,15 @@ class App(faust.App):
 
     @property
     def epoch(self) -> Epoch:
-        """Changes when a rebalance starts, when it assigns, and after a setback. An older batch is fetched again."""
-        return self.rebalancing_count, self.consumer_generation_id, self._setbacks
+        """Changes when a rebalance starts, when it assigns, after a setback, and when a long restore ends.
+
+        An older batch is fetched again.
+        """
+        return self.rebalancing_count, self.consumer_generation_id, self._setbacks, self._late_restores
 
     @property
     def is_settled(self) -> bool:
-        """The open partitions are exactly those of the latest assignment."""
+        """The open partitions, with any that are being restored, are exactly those of the latest assignment."""
         return not self.rebalancing and self._batch is not None and self._batch.epoch == self.epoch
 
     @property
@@ -131,8 +135,11 @@ class App(faust.App):
         """With partitions, a batch comes round twice a second, if only an empty one. A restore is not silence."""
         engine, served = self.engine, len(self.serving)
         is_due = self._in_hand is not None or (self.is_settled and bool(engine.partitions))
-        if not self.is_settled:
-            unready = f"restoring: {engine.restored:.0%}" if engine.restored < 1 else "waiting for its partitions"
+        restored = engine.restoration.share_done if engine.restoration else 1.0
+        if engine.restoration:
+            unready = f"restoring: {restored:.0%}"
+        elif not self.is_settled:
+            unready = "waiting for its partitions"
         elif served < len(engine.partitions) or time.time() - engine.statistics.heard_at > _LEASE_SECONDS:
             unready = "Kafka is silent"
         else:
@@ -143,7 +150,7 @@ class App(faust.App):
             *engine.lag([batch.arrivals for batch in (self._in_hand, self._batch) if batch]),
             partitions=engine.topics.partitions,
             served=served,
-            restored=engine.restored,
+            restored=restored,
             rebalances=self.rebalancing_count,
         )
 
@@ -159,7 +166,7 @@ class App(faust.App):
                 log.warning("waiting for Kafka at %s, silent for %.0f s", self.engine.topics.settings.servers, silence)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.group.ask(self.group.stay()), 1)
-            if self.is_settled:
+            if self.is_settled and not self.engine.restoration:
                 drop_unused_folders(self.engine.folder, self.engine.partitions)
 
     async def next_batch(self) -> Batch | None:
@@ -169,6 +176,8 @@ class App(faust.App):
             await asyncio.sleep(0.02)
         elif batch is None or batch.epoch != epoch:
             await self._take_over(epoch)
+        elif self.engine.restoration and self.engine.restoration.task.done():
+            self._late_restores += 1
         elif batch.is_full:
             with suppress(TimeoutError):  # A rebalance may have thrown the batch away.
                 await asyncio.wait_for(batch.taken.wait(), 0.1)
@@ -219,19 +228,23 @@ class App(faust.App):
     async def _open(self, epoch: Epoch) -> None:
         assigned = await self.group.ask(self.group.confirmed_assignment())
         if not 0 <= epoch[1] - self._owned_in <= 1:  # Others may have had them in a generation that we missed.
+            await self.engine.stop_restoring()
             self.engine.release(set(self.engine.partitions))
         self._owned_in = epoch[1]
-        starts = await self.engine.take_over(assigned)
+        starts = await self.engine.take_over(assigned, PATIENCE_SECONDS)
         await self.group.ask(self.group.move_to(starts))
         self._batch, self._came_round = Batch(epoch, Arrivals()), time.monotonic()
         self._batch.taken.set()
         await self._publish_offsets()
-        log.info("serving partitions %s", sorted(assigned))
+        if lacking := sorted(assigned - starts.keys()):
+            log.info("restoring partitions %s, and serving %s meanwhile", lacking, sorted(starts))
+        else:
+            log.info("serving partitions %s", sorted(assigned))
 
     async def _finish_batch(self, *_: Any, **__: Any) -> None:
-        """Let the batch in hand commit before the next owner fences it."""
+        """Let the batch in hand commit before the next owner fences it, and fence no next owner ourselves."""
         async with self.busy:
-            pass
+            await self.engine.stop_restoring()
 
     async def _publish_offsets(self, *_: Any) -> None:
         """For tools that watch the group's lag. Only a current member can commit, so it also renews the lease."""

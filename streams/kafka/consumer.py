@@ -81,14 +81,16 @@ class GroupThread(driver.AIOKafkaConsumerThread):
         return {tp.partition for tp in assigned}
 
     async def move_to(self, offsets: Mapping[int, int]) -> None:
-        for number, offset in offsets.items():
-            self._kafka.seek(TopicPartition(self._actions, number), offset)
+        """Read from these offsets on, and nothing from our other partitions."""
+        for tp in self._kafka.assignment():
+            self._kafka.seek(tp, offsets.get(tp.partition, 0))  # While one has no position, none is fetched.
+            (self._kafka.resume if tp.partition in offsets else self._kafka.pause)(tp)
 
     async def fetch(self) -> Arrivals:
         kafka = self._kafka
         fetched = await kafka.getmany(timeout_ms=500, max_records=BATCH_EVENTS)
         kafka._fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if fetched else _IDLE_WAIT_MS
-        positions = {tp: await kafka.position(tp) for tp in kafka.assignment()}
+        positions = {tp: await kafka.position(tp) for tp in kafka.assignment() - kafka.paused()}
         fresh = (time.time() - _FRESH_SECONDS) * 1000
         return Arrivals(
             {tp.partition: records for tp, records in fetched.items()},

@@ -23,6 +23,7 @@ from streams.kafka.clients import Records, finish_all, reading
 from streams.kafka.erasing import Eraser
 from streams.kafka.intake import Intake
 from streams.kafka.partition import Partition
+from streams.kafka.restoration import Restoration
 from streams.kafka.settings import Topic
 from streams.kafka.statistics import SharedStatistics
 from streams.kafka.topics import Topics
@@ -34,7 +35,6 @@ from streams.monitoring.tally import COMMITTED
 log = logging.getLogger(__name__)
 
 CHORE_SECONDS = 2.0
-_RESTORES_AT_ONCE = 8
 _ROUNDS_FOR_A_READ = 6
 _stamp = attrgetter("timestamp")  # In milliseconds.
 
@@ -68,12 +68,7 @@ class KafkaEngine:
         self.statistics = SharedStatistics(topics, folder / f"statistics-{topics.ids['statistics']}", tracker)
         self.partitions: dict[int, Partition] = {}
         self._chores_at, self._computing = time.monotonic(), asyncio.Lock()
-        self._restoring: dict[int, Partition | None] = {}  # All that the latest assignment added. None waits its turn.
-
-    @property
-    def restored(self) -> float:
-        shares = [partition.restored if partition else 0.0 for partition in self._restoring.values()]
-        return sum(shares) / len(shares) if shares else 1.0
+        self.restoration: Restoration | None = None  # Of the partitions that are ours and not yet among those.
 
     def lag(self, fetched: list[Arrivals]) -> tuple[int, float]:
         """The offsets that are not committed, and the age in seconds of the oldest such record among these."""
@@ -88,16 +83,28 @@ class KafkaEngine:
         now = time.time()
         return sum(max(0, end - done[number]) for number, end in ends.items()), now - min([now, *stamps])
 
-    async def take_over(self, numbers: Set[int]) -> dict[int, int]:
-        """Own exactly these partitions, and return where to read on. It may be cancelled."""
+    async def take_over(self, numbers: Set[int], patience: float | None = None) -> dict[int, int]:
+        """Own exactly these partitions, and return where to read on in those that are open. It may be cancelled.
+
+        If some are open, it waits for the others only for `patience` seconds. Call it again when they are restored.
+        """
         self.release(self.partitions.keys() - numbers)
-        self._restoring = dict.fromkeys(sorted(numbers - self.partitions.keys()))
-        await self.statistics.caught_up.wait()
-        turn = asyncio.Semaphore(_RESTORES_AT_ONCE)
-        await finish_all(self._open(number, turn) for number in self._restoring)
+        lacking = numbers - self.partitions.keys()
+        if self.restoration and self.restoration.numbers != lacking:
+            await self.stop_restoring()
+        if lacking:
+            restoration = self.restoration = self.restoration or Restoration(self.topics, self.folder, lacking)
+            await asyncio.wait([restoration.task], timeout=patience if self.partitions else None)
+            if restoration.task.done():
+                await self._adopt(restoration)
         for partition in self.partitions.values():
             partition.table.memory_bytes = MEMORY_BYTES // len(self.partitions)
         return await self._starts()
+
+    async def stop_restoring(self) -> None:
+        if self.restoration:
+            await self.restoration.stop()
+            self.restoration = None
 
     def release(self, numbers: Set[int]) -> None:
         for number in sorted(numbers):
@@ -111,6 +118,8 @@ class KafkaEngine:
         self.statistics.reset()
 
     def close(self) -> None:
+        if self.restoration:
+            self.restoration.close()
         self._close_partitions()
         self.statistics.close()
 
@@ -187,17 +196,17 @@ class KafkaEngine:
                 sums = partition.table.get(due)
             await partition.publish_statistics(zip(due, sums, strict=True))
 
-    async def _open(self, number: int, turn: asyncio.Semaphore) -> None:
-        async with turn:
-            partition = self._restoring[number] = Partition(self.topics, number, self.folder / str(number))
-            try:
-                await partition.open()
+    async def _adopt(self, restoration: Restoration) -> None:
+        try:
+            restoration.task.result()
+            await self.statistics.caught_up.wait()
+            for number, partition in sorted(restoration.partitions.items()):
                 await self._eraser.settle(partition)
                 self.statistics.own(number, partition.table)
-            except BaseException:
-                partition.close()
-                raise
-            self.partitions[number] = partition
+                self.partitions[number] = restoration.partitions.pop(number)
+        finally:
+            restoration.close()
+            self.restoration = None
 
     async def _starts(self) -> dict[int, int]:
         name = self.topics.settings.topic("actions")

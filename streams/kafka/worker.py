@@ -138,6 +138,7 @@ async def _work(app: App) -> None:
 
 async def _stop(app: App, tasks: list[asyncio.Task[None]]) -> None:
     async with app.busy:
+        await app.engine.stop_restoring()
         await app.group.ask(app.group.leave())
     for task in tasks:
         task.cancel()

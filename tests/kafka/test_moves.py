@@ -4,6 +4,8 @@ import time
 from dataclasses import replace
 from itertools import islice
 
+import httpx
+
 from tests.support import topics, verifier
 from tests.support.chaos import Chaos
 from tests.support.topics import answer
@@ -44,6 +46,51 @@ def test_a_long_restore_reports_its_progress_and_gives_way_to_a_rebalance(cluste
         topics.send(kafka, [answer(f"student {n}", "2") for n in range(0, 45_000, 45)])
         topics.wait_until(lambda: len(predictions.catch_up()) >= 1000, "the predictions")
     assert all(b'"sequence":2,' in record.value for record in predictions.records)
+
+
+def test_a_worker_serves_its_partitions_while_it_restores_others(cluster, kafka, new_worker, tmp_path):
+    gate = tmp_path / "gate"
+    staying = new_worker().start(fault=f"stall-restore={gate}").wait_to_serve()
+    leaving = new_worker().start().wait_to_serve()
+    topics.wait_until(lambda: len(staying.partitions) == 1, "the partitions to be shared")
+    students = {topics.home(f"student {n}", 2): f"student {n}" for n in range(20)}
+    kept, moved = (students[worker.partitions[0]] for worker in (staying, leaving))
+
+    def answer_each(turn):
+        topics.send(kafka, [answer(student, str(turn)) for student in (kept, moved)])
+
+    def predicted(count):
+        topics.wait_for(kafka, "predictions", count)
+        return sorted(
+            (each["student_id"] == moved, each["sequence"]) for each in topics.read_json(kafka, "predictions")
+        )
+
+    def status(path):
+        return httpx.get(staying.url + path, trust_env=False).status_code
+
+    def lose_the_other(times):
+        leaving.stop()
+        topics.wait_until(lambda: staying.log.count(" meanwhile") == times, "a long restore")
+
+    answer_each(1)
+    predicted(2)
+    gate.touch()
+    lose_the_other(1)
+    answer_each(2)
+    assert predicted(3) == [(False, 1), (False, 2), (True, 1)]
+    assert [status(f"/v1/students/{student}") for student in (kept, moved)] == [200, 503]
+    assert (status("/healthz"), status("/readyz")) == (200, 503)
+
+    leaving.start().wait_to_serve()  # The restore is given up.
+    predicted(4)
+    lose_the_other(2)
+    answer_each(3)
+    predicted(5)
+    gate.unlink()
+    assert predicted(6) == [(False, 1), (False, 2), (False, 3), (True, 1), (True, 2), (True, 3)]
+    topics.wait_until(lambda: status("/readyz") == 200, "readiness")
+    assert status(f"/v1/students/{moved}") == 200
+    assert "starting again" not in staying.log + leaving.log
 
 
 def test_a_full_disk_stops_the_worker_with_nothing_half_applied(cluster, kafka, new_worker):

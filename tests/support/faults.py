@@ -11,7 +11,7 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from streams import cli
-from streams.kafka import partition, writer
+from streams.kafka import app, partition, writer
 from streams.kafka.partition import Partition
 from streams.monitoring import vitals
 from streams.rocks import RocksTable
@@ -98,8 +98,8 @@ def slow_restore():
     RocksTable.write = write_slowly
 
 
-def stall_while(gate):
-    """Restores and commits wait for as long as this file exists, and two seconds of silence are too many."""
+def stall_while(gate, steps=("open", "commit")):
+    """These steps of a partition wait for as long as this file exists, and two seconds of silence are too many."""
 
     def held(step):
         async def wait_first(*arguments):
@@ -110,7 +110,8 @@ def stall_while(gate):
         return wait_first
 
     vitals.STUCK_SECONDS = 2
-    Partition.open, Partition.commit = held(Partition.open), held(Partition.commit)
+    for name in steps:
+        setattr(Partition, name, held(getattr(Partition, name)))
 
 
 def move_clock(days):
@@ -127,6 +128,8 @@ def main():
         "full-disk": fill_disk,
         "slow-restore": slow_restore,
         "stall": lambda: stall_while(argument),
+        "stall-restore": lambda: stall_while(argument, ["open"]),
+        "every-restore-is-long": lambda: setattr(app, "PATIENCE_SECONDS", 0),
         "days-ahead": lambda: move_clock(float(argument)),
     }[name]()
     cli.main()
