@@ -90,7 +90,8 @@ class RocksTable(Family):
     """A database, read as its main column family. It is made if it is missing, and one process can hold it.
 
     With `durable`, a write has reached the disk when it returns. Without, there is no write-ahead log: a crash loses
-    the latest writes, each one whole and in all families together.
+    the latest writes, each one whole and in all families together. With `read_only`, it is the database as of one
+    commit, while another process may go on writing to it.
 
     When the shared write buffers are full, RocksDB flushes whichever table is written next, however little it holds.
     So one that is written a little and often should have `own_buffer_bytes`.
@@ -122,11 +123,6 @@ class RocksTable(Family):
         self._read_only = read_only
         self._lock_file = None if read_only else _inode(folder / "LOCK")
         self._rewriting = threading.Lock()
-
-    @classmethod
-    def snapshot(cls, folder: Path, families: Sequence[str] = ()) -> Self:
-        """The database as of one commit, while another process may go on writing to it."""
-        return cls(folder, durable=False, families=families, read_only=True)
 
     def scan(self, start: bytes = b"", stop: bytes | None = None) -> Iterator[tuple[bytes, bytes]]:
         self._require_folder()  # An idle engine scans for absence, so it notices too.

@@ -57,7 +57,7 @@ class KnowledgeNetwork(nn.Module):
         return chances[events]
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return next(on_device([array], self.device))
 
     def forget_some(self, questions: Tensor, outcomes: int = 1) -> Tensor:
         """In training, make some questions unknown: their embeddings overfit, and new questions will come."""

@@ -1,7 +1,7 @@
 """A state folder: the tracker's rows and the log, which change together or not at all."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -36,28 +36,30 @@ class State:
         if (folder / "kafka-state").exists():
             raise MtlktError(f"{folder} is a Kafka worker's folder: give --kafka, or another --state")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return cls._whole(folder, lambda: RocksTable(folder / _DATABASE, durable=durable, families=FAMILIES))
+        return cls._whole(folder, durable=durable, read_only=False)
 
     @classmethod
     def snapshot(cls, folder: Path) -> Self:
         """To read, as of one commit, whether or not an engine is serving from it. Take a new one to see more."""
-        if not (folder / _DATABASE / "CURRENT").exists() and not _has_rows(folder):
-            raise MtlktError(f"{folder} holds no state of the embedded engine")
-        state = cls._whole(folder, lambda: RocksTable.snapshot(folder / _DATABASE, FAMILIES))
+        state = cls._whole(folder, durable=False, read_only=True)
         require_finished(state.table, folder)
         return state
 
     @classmethod
-    def _whole(cls, folder: Path, open_table: Callable[[], RocksTable]) -> Self:
+    def _whole(cls, folder: Path, *, durable: bool, read_only: bool) -> Self:
         """RocksDB opens some damaged folders as if they held less, or nothing."""
+        database = folder / _DATABASE
         try:
-            if _has_rows(folder) and not (folder / _DATABASE / "CURRENT").exists():
-                raise Damaged(f"{folder / _DATABASE} has lost its file CURRENT")
-            committed = watermark.read(folder / _DATABASE)
-            state = cls(folder, open_table())
+            if not (database / "CURRENT").exists():
+                if database.is_dir() and data_files(database):
+                    raise Damaged(f"{database} has lost its file CURRENT")
+                if read_only:
+                    raise MtlktError(f"{folder} holds no state of the embedded engine")
+            committed = watermark.read(database)
+            state = cls(folder, RocksTable(database, durable=durable, families=FAMILIES, read_only=read_only))
             if lost := max(committed - state.log.end, 0):
                 state.table.close()
-                raise Damaged(f"{folder / _DATABASE} has lost the last {lost:,} of its log's {committed:,} records")
+                raise Damaged(f"{database} has lost the last {lost:,} of its log's {committed:,} records")
         except Damaged as error:
             raise Damaged(f"{error}. The state is damaged: restore a backup into a new folder") from None
         return state
@@ -100,7 +102,3 @@ class State:
 
     def __exit__(self, *_: object) -> None:
         self.table.close()
-
-
-def _has_rows(folder: Path) -> bool:
-    return (folder / _DATABASE).is_dir() and bool(data_files(folder / _DATABASE))

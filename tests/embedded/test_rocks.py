@@ -53,7 +53,7 @@ def test_a_snapshot_has_every_commit_up_to_one_while_the_writer_flushes_and_comp
     sizes = set()
 
     def look():
-        with RocksTable.snapshot(tmp_path, ["other"]) as table:
+        with RocksTable(tmp_path, durable=False, families=["other"], read_only=True) as table:
             main, other = ([int.from_bytes(key) for key, _ in rows.scan()] for rows in (table, table.families["other"]))
         assert main == other == list(range(1, len(main) + 1))
         sizes.add(len(main))
@@ -81,7 +81,7 @@ def test_a_snapshot_misses_nothing_when_every_file_is_replaced_as_it_opens(tmp_p
             return real(*arguments)
 
         monkeypatch.setattr(module, step, after_the_writer)
-        with RocksTable.snapshot(tmp_path) as snapshot:
+        with RocksTable(tmp_path, durable=False, read_only=True) as snapshot:
             assert getattr(module, step) is real
             assert dict(snapshot.scan()) == {b"flushed": b"1", b"logged": b"2"}
 
@@ -92,7 +92,7 @@ def test_a_snapshot_of_a_folder_with_a_lost_file_names_it(tmp_path):
     (file,) = tmp_path.glob("*.sst")
     file.unlink()
     with pytest.raises(StorageError, match=f"cannot open {tmp_path}: .*{file}"):
-        RocksTable.snapshot(tmp_path)
+        RocksTable(tmp_path, durable=False, read_only=True)
 
 
 def test_many_keys_come_back_in_the_order_asked_and_damage_among_them_is_an_error(tmp_path):

@@ -80,6 +80,7 @@ class Restorer:
         self._held = Spool(scratch)
         self._waiting: deque[int] = deque()
         self._batch: list[pl.DataFrame] = []
+        self._batch_rows = 0
         self._kind: Any = None
 
     def expect(self, positions: pl.Series) -> None:
@@ -92,7 +93,8 @@ class Restorer:
             self._kind = type(results[0])
             positions = np.array([self._waiting.popleft() for _ in results])
             self._batch.append(pl.DataFrame({POSITION: positions, "result": list(map(_encode, results))}))
-            if sum(frame.height for frame in self._batch) >= SORTED_ROWS:
+            self._batch_rows += len(results)
+            if self._batch_rows >= SORTED_ROWS:
                 self._hold()
 
     def flush(self) -> None:
@@ -104,4 +106,4 @@ class Restorer:
     def _hold(self) -> None:
         if self._batch:
             self._held.add(pl.concat(self._batch))
-            self._batch = []
+            self._batch, self._batch_rows = [], 0
