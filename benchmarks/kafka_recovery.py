@@ -4,6 +4,7 @@ import argparse
 import secrets
 import signal
 import time
+from itertools import pairwise
 
 from benchmarks.bench import Bench, step
 from benchmarks.load import clones, in_chunks
@@ -48,19 +49,30 @@ def restore(bench, students):
         )
 
 
+def longest_pause(predictions, partitions):
+    """In seconds, under a steady load."""
+    times = ([each.timestamp for each in predictions if each.partition == number] for number in partitions)
+    return max(later - earlier for each in times for earlier, later in pairwise(each)) / 1000
+
+
 def failover(bench, students, trials):
     kafka, probes = topics_with(bench, students)
     staying, leaving = workers = [bench.new_worker(kafka) for _ in range(2)]
     with Chaos(bench.cluster, kafka, workers, bench.seed, events_a_second=500):
         for how in (signal.SIGKILL, signal.SIGTERM):
-            seconds = []
+            seconds, pauses = [], []
             for _ in range(trials):
                 topics.wait_until(lambda: len(staying.partitions) == len(leaving.partitions) == 2, "two workers", 600)
-                time.sleep(2)
-                seconds.append(wait_for_answers(kafka, probes, lambda how=how: leaving.stop(how)))
+                with topics.Tail(kafka, "predictions", from_end=True) as predictions:
+                    own = staying.partitions
+                    time.sleep(2)
+                    seconds.append(wait_for_answers(kafka, probes, lambda how=how: leaving.stop(how)))
+                    time.sleep(1)
+                    pauses.append(longest_pause(predictions.catch_up(), own))
                 leaving.start()
             times = ", ".join(f"{each:.1f}" for each in seconds)
-            print(f"From {how.name} to predictions by the other worker, {students:,} students: {times} s", flush=True)
+            print(f"From {how.name} to predictions by the other worker, {students:,} students: {times} s")
+            print(f"  Its own partitions paused for {max(pauses):.1f} s at most.", flush=True)
 
 
 def main():
