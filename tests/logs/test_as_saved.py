@@ -254,3 +254,22 @@ def test_a_pass_mark_of_50_for_percentages_is_questioned(save):
     with pytest.raises(MtlktError, match=r"give --pass-mark 0\.5"):
         read(path, pass_mark=50)
     assert read(path, pass_mark=0.5).pick("correct") == [True, False]
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path, delimiter):
+    lines = [
+        "student_id,question_id,answer,correct",
+        'a,q,"5,0',
+        "b,q,6,1",
+        "",
+        'c,q,7",0',
+        'd,q,"one, two',
+        'three",1',
+    ]
+    path = tmp_path / "log.csv"
+    path.write_text("\n".join(lines).replace(",", delimiter))
+    found = read(path)
+    assert found.pick("student_id", "answer") == [("b", "6"), ("c", '7"'), ("d", f"one{delimiter} two\nthree")]
+    assert found.refused == [(2, None)]
+    assert "quote" in found.refusals[0].reason

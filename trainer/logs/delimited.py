@@ -99,6 +99,8 @@ class Delimited:
             reader = csv.reader(rest, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
             try:
                 for row in reader:
+                    if (end := start + reader.line_num) > at + 1 and self._are_rows(lines[at:end]):
+                        raise csv.Error("a stray quote, which another has closed")
                     if len(row) > width and "".join(row[width:]).strip():
                         reason = f"the row has {len(row)} cells and the header has {width}"
                         self._source.refuse(self._next_line + at, None, reason)
@@ -107,7 +109,7 @@ class Delimited:
                             self._note_short(self._next_line + at)
                         rows.append(row + [""] * (width - len(row)))
                         numbers.append(self._next_line + at)
-                    at = start + reader.line_num
+                    at = end
             except csv.Error as error:
                 if "end of data" in str(error) and not last:  # A quoted cell goes on in the next block.
                     self._ahead = "".join(lines[at:])
@@ -126,6 +128,9 @@ class Delimited:
         cells = [pl.Series(str(column), [row[column] for row in rows], pl.String) for column in columns]
         return pl.DataFrame([*cells, pl.Series(LINE, numbers, pl.Int64)])
 
+    def _are_rows(self, lines: list[str]) -> bool:
+        return all(line.count(self.delimiter) == len(self.header) - 1 for line in lines if line.strip())
+
 
 def _well_formed_rows(text: np.ndarray, delimiter: int, width: int, quoted: bool) -> tuple[np.ndarray, int] | None:
     """The last line of each whole row, and where they end. None unless each is empty or has `width` proper cells."""
@@ -135,6 +140,9 @@ def _well_formed_rows(text: np.ndarray, delimiter: int, width: int, quoted: bool
     last_lines = np.flatnonzero(quotes_before % 2 == 0)
     if not len(last_lines):
         return None
+    closing = last_lines[np.diff(last_lines, prepend=-1) > 1]  # The last lines of the rows that have several.
+    if (marks.searchsorted(breaks[closing]) - marks.searchsorted(breaks[closing - 1]) == width - 1).any():
+        return None  # It may be a row of its own.
     ends, pairs_before = breaks[last_lines], quotes_before[last_lines] // 2
     pairs = quotes[: 2 * pairs_before[-1]].reshape(-1, 2)
     beside = text[pairs + np.array([-1, 1])]  # Before the text's start comes its end, which is a break.
