@@ -147,8 +147,13 @@ class Tracker(Reads):
         return batch
 
     def _track(self, events: list[Event]) -> list[Prediction]:
-        batch = self.process(events, self.table, now=0.0)
-        self.table.write(batch.rows)
+        try:
+            batch = self.process(events, self.table, now=0.0)
+            self.table.write(batch.rows)
+        except BaseException:  # A notebook goes on after an interrupt, so the statistics must not stay ahead.
+            self.statistics.reset()
+            self.statistics.add(self.table.scan(*keys.span(keys.SUMS)))
+            raise
         self.alerts += batch.alerts
         self._tracked.update({(p.student_id, p.sequence): p for p in batch.predictions if p.event_id})
         fresh = iter(batch.predictions)

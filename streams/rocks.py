@@ -63,8 +63,10 @@ class Family:
                 return self._rows.get(keys)
             ordered, size = sorted(keys), -(-len(keys) // readers)  # A block's keys go to one thread.
             parts = [_READERS.submit(self._rows.get, ordered[at : at + size]) for at in range(0, len(keys), size)]
-            wait(parts)  # All of them, even if one fails: a database cannot be closed under a reader.
-            found = dict(zip(ordered, chain.from_iterable(part.result() for part in parts), strict=True))
+            try:
+                found = dict(zip(ordered, chain.from_iterable(part.result() for part in parts), strict=True))
+            finally:
+                wait(parts)  # Also after a failure or Ctrl-C: a database cannot be closed under a reader.
         return list(map(found.__getitem__, keys))
 
     def scan(self, start: bytes = b"", stop: bytes | None = None) -> Iterator[tuple[bytes, bytes]]:

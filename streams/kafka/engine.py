@@ -69,6 +69,7 @@ class KafkaEngine:
         self.partitions: dict[int, Partition] = {}
         self._chores_at, self._computing = time.monotonic(), asyncio.Lock()
         self.restoration: Restoration | None = None  # Of the partitions that are ours and not yet among those.
+        self._discarded: set[int] = set()
 
     def lag(self, fetched: list[Arrivals]) -> tuple[int, float]:
         """The offsets that are not committed, and the age in seconds of the oldest such record among these."""
@@ -89,14 +90,10 @@ class KafkaEngine:
         If some are open, it waits for the others only for `patience` seconds. Call it again when they are restored.
         """
         self.release(self.partitions.keys() - numbers)
-        lacking = numbers - self.partitions.keys()
-        if self.restoration and self.restoration.numbers != lacking:
-            await self.stop_restoring()
-        if lacking:
-            restoration = self.restoration = self.restoration or Restoration(self.topics, self.folder, lacking)
-            await asyncio.wait([restoration.task], timeout=patience if self.partitions else None)
-            if restoration.task.done():
-                await self._adopt(restoration)
+        if discarded := (numbers & self._discarded) - self.partitions.keys():  # They have little to catch up on.
+            await self._restore(discarded, patience)
+        self._discarded.clear()
+        await self._restore(numbers - self.partitions.keys(), patience)
         for partition in self.partitions.values():
             partition.table.memory_bytes = MEMORY_BYTES // len(self.partitions)
         return await self._starts()
@@ -113,7 +110,8 @@ class KafkaEngine:
             partition.close()
 
     def discard(self) -> None:
-        """Forget all that may not have been committed."""
+        """Forget all that may not have been committed. A restoration has none of that, and goes on."""
+        self._discarded.update(self.partitions)
         self._close_partitions()
         self.statistics.reset()
 
@@ -196,11 +194,21 @@ class KafkaEngine:
                 sums = partition.table.get(due)
             await partition.publish_statistics(zip(due, sums, strict=True))
 
+    async def _restore(self, numbers: Set[int], patience: float | None) -> None:
+        if self.restoration and self.restoration.numbers != numbers:
+            await self.stop_restoring()
+        if numbers:
+            restoration = self.restoration = self.restoration or Restoration(self.topics, self.folder, numbers)
+            await asyncio.wait([restoration.task], timeout=patience if self.partitions else None)
+            if restoration.task.done():
+                await self._adopt(restoration)
+
     async def _adopt(self, restoration: Restoration) -> None:
         try:
             restoration.task.result()
             await self.statistics.caught_up.wait()
             for number, partition in sorted(restoration.partitions.items()):
+                await asyncio.sleep(0)  # Counting a large question bank takes most of a second.
                 await self._eraser.settle(partition)
                 self.statistics.own(number, partition.table)
                 self.partitions[number] = restoration.partitions.pop(number)

@@ -171,6 +171,21 @@ def test_a_question_that_a_table_has_met_is_not_read_again_unless_the_event_tell
     assert tables_read(skill_ids=["other"]) == {keys.SUMS, keys.QUESTIONS}
 
 
+def test_a_notebook_that_is_interrupted_counts_the_batch_once_when_it_is_sent_again(monkeypatch):
+    def interrupt(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    log = messy_log(7)
+    expected, clean = run(PRIOR, [log[:5], log[5:]])
+    tracker = run(PRIOR, [log[:5]])[1]
+    monkeypatch.setattr(tracker.table, "write", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        tracker.track_many(log[5:])
+    assert tracker.track_many(log[5:]) == expected[5:]
+    assert tracker.table.rows == clean.table.rows
+
+
 def test_a_count_goes_on_past_what_fits_in_memory():
     tracker = Tracker()
     for start in range(0, 70_000, 3500):

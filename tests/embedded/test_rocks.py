@@ -1,11 +1,13 @@
 import random
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from streams import frozen_folder, rocks
-from streams.rocks import RocksTable, StorageError
+from streams.rocks import Family, RocksTable, StorageError
 from tests.support.serving import wait_for
 
 WRITER = """
@@ -104,4 +106,18 @@ def test_many_keys_come_back_in_the_order_asked_and_damage_among_them_is_an_erro
     damage(tmp_path)
     with RocksTable(tmp_path, durable=False) as table, pytest.raises(StorageError, match="checksum"):
         table.get(asked)
-    RocksTable(tmp_path, durable=False).close()  # No reader still holds it.
+
+
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+def test_no_reader_is_left_running_when_one_fails(tmp_path, error):
+    running = []
+
+    def get(keys):
+        running.append(keys)
+        time.sleep(0.3 if keys[0] else 0.1)
+        running.remove(keys)
+        raise error
+
+    with pytest.raises((StorageError, KeyboardInterrupt)):
+        Family(tmp_path, SimpleNamespace(get=get)).get([b"a" * number for number in range(1000)])
+    assert running == []

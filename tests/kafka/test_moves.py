@@ -74,7 +74,7 @@ def test_a_worker_serves_its_partitions_while_it_restores_others(cluster, kafka,
 
     answer_each(1)
     predicted(2)
-    gate.touch()
+    gate.write_text(str(leaving.partitions[0]))
     lose_the_other(1)
     answer_each(2)
     assert predicted(3) == [(False, 1), (False, 2), (True, 1)]
@@ -84,13 +84,15 @@ def test_a_worker_serves_its_partitions_while_it_restores_others(cluster, kafka,
     leaving.start().wait_to_serve()  # The restore is given up.
     predicted(4)
     lose_the_other(2)
+    assert "starting again" not in staying.log + leaving.log
+    topics.fence(kafka, staying.partitions[0])  # Nor does a failed commit make its partition wait for the restore.
     answer_each(3)
     predicted(5)
+    assert "starting again" in staying.log
     gate.unlink()
     assert predicted(6) == [(False, 1), (False, 2), (False, 3), (True, 1), (True, 2), (True, 3)]
     topics.wait_until(lambda: status("/readyz") == 200, "readiness")
     assert status(f"/v1/students/{moved}") == 200
-    assert "starting again" not in staying.log + leaving.log
 
 
 def test_a_full_disk_stops_the_worker_with_nothing_half_applied(cluster, kafka, new_worker):

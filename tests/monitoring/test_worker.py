@@ -1,19 +1,9 @@
-import asyncio
 import time
 
 import httpx
 
-from streams.kafka.clients import disposed
-from streams.kafka.writer import Writer
 from tests.monitoring.scrapes import Scrape
-from tests.support.topics import answer, send, wait_until
-
-
-async def fence(kafka, partition):
-    writer = Writer(kafka, partition)
-    await writer.start()
-    writer.close()
-    await disposed()
+from tests.support.topics import answer, fence, send, wait_until
 
 
 def test_a_restore_is_healthy_a_stuck_commit_is_not_and_an_aborted_batch_counts_once(kafka, new_worker, tmp_path):
@@ -43,7 +33,7 @@ def test_a_restore_is_healthy_a_stuck_commit_is_not_and_an_aborted_batch_counts_
     assert (read("lag_records"), read("events_total"), get("/readyz").status_code) == (5, 0, 503)
 
     for partition in 0, 1:
-        asyncio.run(fence(kafka, partition))
+        fence(kafka, partition)
     gate.unlink()
     wait_until(lambda: read("events_total") and get("/readyz").is_success and not read("lag_records"), "the commit")
     assert read("aborted_commits_total") >= 1

@@ -6,6 +6,7 @@ import resource
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from aiokafka import AIOKafkaProducer
@@ -99,13 +100,18 @@ def slow_restore():
 
 
 def stall_while(gate, steps=("open", "commit")):
-    """These steps of a partition wait for as long as this file exists, and two seconds of silence are too many."""
+    """These steps wait while this file exists, and two seconds of silence are too many. It may name one partition."""
+
+    def is_held(number):
+        with suppress(FileNotFoundError):
+            return Path(gate).read_text() in ("", str(number))
+        return False
 
     def held(step):
-        async def wait_first(*arguments):
-            while Path(gate).exists():
+        async def wait_first(self, *arguments):
+            while is_held(self.number):
                 await asyncio.sleep(0.05)
-            return await step(*arguments)
+            return await step(self, *arguments)
 
         return wait_first
 

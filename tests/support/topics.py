@@ -167,3 +167,13 @@ def verify_topics(kafka, sent):
 
 def _place(prediction):
     return prediction["student_id"], prediction["sequence"]
+
+
+def fence(kafka, partition):
+    """Its worker's next commit will fail."""
+
+    async def start_a_writer():
+        async with AIOKafkaProducer(bootstrap_servers=kafka.servers, transactional_id=f"{kafka.prefix}-{partition}"):
+            pass
+
+    asyncio.run(start_a_writer())
