@@ -15,6 +15,7 @@ from faust.app import base
 
 from mtlkt.errors import MtlktError
 from mtlkt.events import BATCH_EVENTS
+from streams.kafka.assignor import Assignor
 from streams.kafka.consumer import FAUST_LOG, SESSION_SECONDS, BatchConsumer, BatchSchema, GroupThread, NoTables
 from streams.kafka.engine import Arrivals, KafkaEngine
 from streams.kafka.erasing import drop_unused_folders
@@ -79,6 +80,7 @@ class App(faust.App):
             canonical_url=url,
             datadir=folder / "faust",
             TableManager=NoTables,
+            PartitionAssignor=Assignor,
             web_enabled=False,
             topic_disable_leader=True,
             topic_allow_declare=False,
@@ -136,11 +138,12 @@ class App(faust.App):
         engine, served = self.engine, len(self.serving)
         is_due = self._in_hand is not None or (self.is_settled and bool(engine.partitions))
         restored = engine.restoration.share_done if engine.restoration else 1.0
+        is_silent = time.time() - engine.statistics.heard_at > _LEASE_SECONDS
         if engine.restoration:
-            unready = f"restoring: {restored:.0%}"
+            unready = f"restoring: {restored:.0%}" + ", but Kafka is silent" * is_silent
         elif not self.is_settled:
             unready = "waiting for its partitions"
-        elif served < len(engine.partitions) or time.time() - engine.statistics.heard_at > _LEASE_SECONDS:
+        elif served < len(engine.partitions) or is_silent:
             unready = "Kafka is silent"
         else:
             unready = None

@@ -1,4 +1,4 @@
-"""Faust's consumer, made to hand over a batch at a time. Every use of Faust's private names is here."""
+"""Faust's consumer, made to hand over a batch at a time. It and the assignor alone use Faust's private names."""
 
 import asyncio
 import itertools

@@ -22,6 +22,11 @@ def test_partitions_move_with_their_state_as_workers_join_and_leave_under_load(c
         assert first.log.count(": restored from") == 4  # Those that it kept were not opened again.
         time.sleep(1)
 
+        assert first.stop() == 0  # It has the lower partitions, which a new worker would not be given.
+        topics.wait_until(lambda: len(second.partitions) == 4, "the failover")
+        first.start().wait_to_serve()
+        assert first.partitions == [0, 1]
+
         assert second.stop() == 0
         with cluster.admin() as admin:
             assert len(admin.describe_groups([kafka.prefix])[kafka.prefix]["members"]) == 1
