@@ -1,6 +1,6 @@
 """Does an event cost more in a large state, or after a long history? `python -m benchmarks.kafka_scale`
 
-Every event has a student and a question picked at random, which is the worst case for every cache. It takes about ten
+Every event has a student and a question picked at random, which is the worst case for every cache. It takes six to ten
 minutes, and 20 kB of temporary disk for each student.
 """
 
