@@ -40,7 +40,8 @@ class Scratch:
     def put(self, frame: pl.DataFrame) -> pl.DataFrame | tuple[int, int]:
         # Text takes 16 bytes a cell beyond the estimate.
         size = int(frame.estimated_size()) + 16 * frame.height * frame.width
-        if size + sum(_held.copy().values()) <= MEMORY_BYTES * self._share:
+        share = self._share / 2 if self._file else self._share  # A log that does not fit gains little from the rest.
+        if size + sum(_held.copy().values()) <= MEMORY_BYTES * share:
             _held[id(frame)] = size
             weakref.finalize(frame, _held.pop, id(frame), None)
             return frame
