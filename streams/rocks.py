@@ -34,7 +34,6 @@ _MEMORY_BYTES = 256 << 20  # For the cache, and again for write buffers.
 _CACHE, _WRITE_BUFFERS = Cache(_MEMORY_BYTES), WriteBufferManager(_MEMORY_BYTES, False)
 _MOST_READERS, _KEYS_A_READER = 8, 256  # Fewer keys would not repay waking a thread.
 _READERS = ThreadPoolExecutor(_MOST_READERS, "reader")
-_readers_allowed = _MOST_READERS
 
 
 class StorageError(MtlktError):
@@ -58,7 +57,7 @@ class Family:
 
     def get(self, keys: list[bytes]) -> list[bytes | None]:
         """RocksDB waits for each block before it asks for the next, so many keys are shared out among threads."""
-        readers = min(len(keys) // _KEYS_A_READER, _readers_allowed)
+        readers = min(len(keys) // _KEYS_A_READER, _MOST_READERS)
         with _explained("read", self.folder):
             if readers < 2:
                 return self._rows.get(keys)
@@ -217,17 +216,15 @@ class RocksTable(Family):
 def using_little_memory() -> Iterator[None]:
     """For a process that keeps its busy rows itself, and has a log to hold as well."""
 
-    def allow(size: int, readers: int) -> None:
-        global _readers_allowed
-        _readers_allowed = readers  # Each thread's heap keeps the blocks that it has freed.
+    def allow(size: int) -> None:
         _CACHE.set_capacity(size)
         _WRITE_BUFFERS.set_buffer_size(size)
 
-    allow(_MEMORY_BYTES // 4, 1)
+    allow(_MEMORY_BYTES // 4)
     try:
         yield
     finally:
-        allow(_MEMORY_BYTES, _MOST_READERS)
+        allow(_MEMORY_BYTES)
 
 
 def _inode(path: Path) -> int | None:

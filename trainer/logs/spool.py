@@ -40,8 +40,7 @@ class Scratch:
     def put(self, frame: pl.DataFrame) -> pl.DataFrame | tuple[int, int]:
         # Text takes 16 bytes a cell beyond the estimate.
         size = int(frame.estimated_size()) + 16 * frame.height * frame.width
-        share = self._share / 2 if self._file else self._share  # A log that does not fit gains little from the rest.
-        if size + sum(_held.copy().values()) <= MEMORY_BYTES * share:
+        if size + sum(_held.copy().values()) <= MEMORY_BYTES * self._share:
             _held[id(frame)] = size
             weakref.finalize(frame, _held.pop, id(frame), None)
             return frame
